@@ -1,0 +1,1 @@
+"""The method itself: an associative memory that knows nothing of robots."""

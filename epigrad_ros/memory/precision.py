@@ -1,0 +1,33 @@
+"""The matrix that holds a memory, `S⁻¹ = αI + βΦᵀΦ` (equation 4), and its inverse root."""
+
+import numpy as np
+import scipy.linalg
+
+from epigrad_ros.checks import Array
+from epigrad_ros.memory.projection import features_of
+
+CHUNK = 2048  # rows projected at a time, so that memory does not grow with the samples
+
+
+def gram_of(weights: Array, points: Array) -> Array:
+    """`ΦᵀΦ` of `points`."""
+    gram = np.zeros((weights.shape[1],) * 2)
+    for first in range(0, len(points), CHUNK):
+        features = features_of(weights, points[first : first + CHUNK])
+        gram += features.T @ features
+    return gram
+
+
+def root_of(gram: Array, prior: float) -> Array:
+    """The lower triangular `R` with `RᵀR = S = (prior · I + gram)⁻¹`."""
+    factor = scipy.linalg.cholesky(gram + prior * np.eye(len(gram)), lower=True, check_finite=False)
+    return np.ascontiguousarray(scipy.linalg.lapack.dtrtri(factor, lower=True)[0])
+
+
+def uncertainties(weights: Array, root: Array, points: Array) -> Array:
+    """`U` of each row of `points`."""
+    values = np.empty(len(points))
+    for first in range(0, len(points), CHUNK):
+        whitened = features_of(weights, points[first : first + CHUNK]) @ root.T
+        values[first : first + CHUNK] = np.einsum("ij,ij->i", whitened, whitened)
+    return values
