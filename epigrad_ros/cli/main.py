@@ -1,0 +1,34 @@
+"""The group of commands. A command's module imports the library only when it runs, so that help comes at once."""
+
+import importlib
+from typing import Any
+
+import click
+
+from epigrad_ros.errors import EpigradError
+
+COMMANDS = ("demo",)
+
+
+class _Commands(click.Group):
+    """Finds each command in the module of its name, and turns bad input into one line and exit status 1."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"epigrad_ros.cli.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EpigradError as error:
+            raise click.ClickException(" ".join(str(error).splitlines())) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="epigrad-ros")
+def main() -> None:
+    """Learn a robot arm from measurements, with no URDF, and ask it for inverse kinematics."""
