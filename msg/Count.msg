@@ -1,0 +1,2 @@
+string reason
+uint64 count

@@ -1,0 +1,13 @@
+# An unlearned place.
+string EXAMPLES="examples"
+string JOINT_BOX="joint box"
+string TOOL_BOX="tool box"
+string TOOL_SPHERE="tool sphere"
+
+string name
+string kind
+uint32 examples   # how many there were
+float64[] lower   # of a box
+float64[] upper
+float64[] centre  # of a sphere
+float64 radius

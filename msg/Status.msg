@@ -1,0 +1,31 @@
+# The state of the memory. Latched, and sent after every change and once a second.
+std_msgs/Header header  # frame_id is the frame of the samples, and so of every target
+
+bool ready    # whether IK is answered
+string lacks  # if not, what is missing
+
+string[] joint_names
+string[] joint_kinds       # "revolute", "continuous", "prismatic", "mimic", "fixed", "idle" or "free"
+bool has_orientation       # false if only positions were learned
+float64 error              # mean error on held-out samples, in metres
+float64 orientation_error  # the same, in radians
+
+uint64 samples          # stored and in use
+uint64 earlier_samples  # stored, from before the arm changed
+uint64 rejected         # stored, but left out of the fit as outliers
+uint64 suspects         # too surprising to be learned
+Count[] dropped         # messages that gave no sample, by cause
+float64 lag             # seconds by which the poses trail the joints; it is removed
+
+bool changed    # a lasting change was noticed, and the memory has not adapted yet
+uint32 changes
+string change   # what the last one was
+
+Region[] unlearned
+Motion[] motions
+string running_motion  # the one that ~/next_state is about, if any
+
+bool saved           # the memory file holds everything above
+string file_problem  # why the memory file could not be read or written, if so
+
+Acknowledgement[] acknowledgements  # the latest ones, the newest last
