@@ -1,0 +1,1 @@
+"""Every published figure comes from one of these modules; `python -m benchmarks` runs them."""
