@@ -1,6 +1,5 @@
 """A robot loaded in PyBullet, seen as one chain of joints from its base to its tool."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,8 +73,8 @@ class Body:
         parents = {joint.parent for joint in self._all}
         ends = [joint.index for joint in self._all if joint.index not in parents]
         most = max((len(self._moving_joints(end)) for end in ends), default=0)
-        shared = os.path.commonprefix([self._path(end) for end in ends if len(self._moving_joints(end)) == most])
-        return int(shared[-1]) if shared else -1
+        paths = [set(self._path(end)) for end in ends if len(self._moving_joints(end)) == most]
+        return max(set.intersection(*paths) if paths else (), default=-1)  # a link comes after its parent
 
     def _path(self, link: int) -> list[int]:
         return [] if link < 0 else [*self._path(self._all[link].parent), link]
