@@ -1,8 +1,9 @@
-# An unlearned place.
+# An unlearned place, or a branch of a motion.
 string EXAMPLES="examples"
 string JOINT_BOX="joint box"
 string TOOL_BOX="tool box"
 string TOOL_SPHERE="tool sphere"
+string BRANCH="branch"
 
 string name
 string kind
@@ -11,3 +12,4 @@ float64[] lower   # of a box
 float64[] upper
 float64[] centre  # of a sphere
 float64 radius
+string motion     # of a branch

@@ -6,6 +6,7 @@ string lacks  # if not, what is missing
 
 string[] joint_names
 string[] joint_kinds       # "revolute", "continuous", "prismatic", "mimic", "fixed", "idle" or "free"
+string[] command_joints    # those that trajectories name
 bool has_orientation       # false if only positions were learned
 float64 error              # mean error on held-out samples, in metres
 float64 orientation_error  # the same, in radians

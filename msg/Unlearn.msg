@@ -1,6 +1,6 @@
 # Sent to ~/unlearn. Fill in exactly one of the numbered groups. ~/status acknowledges or refuses it.
 
-string name           # what to call the unlearned place (made up if empty); the acknowledgement repeats it
+string name           # what to call what is unlearned (made up if empty); the acknowledgement repeats it
 string[] joint_names  # the order of the joint values below; empty means that of ~/status
 string frame_id       # the frame of a tool box or sphere; empty means the memory's
 
@@ -22,7 +22,7 @@ float64[] box_upper
 float64[] sphere_centre
 float64 sphere_radius
 
-# 6. Allow the place of this name again.
+# 6. Allow the place or the branch of this name again.
 string lift
 
 # 7. The samples stamped from the first of two times to the second, in seconds, were wrong.
