@@ -9,27 +9,25 @@ import traceback
 import benchmarks
 from benchmarks.harness import HEADER, table_line
 
+DEFAULT_KINDS = ("speed", "accuracy")
+KINDS = (*DEFAULT_KINDS, "stress")
+
 
 def main() -> int:
-    modules = pkgutil.iter_modules(benchmarks.__path__)
-    known = [module.name for module in modules if module.name.startswith(("speed_", "accuracy_"))]
+    modules = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    choices = {kind: [name for name in modules if name.startswith(f"{kind}_")] for kind in KINDS}
+    choices |= {name: [name] for kind in KINDS for name in choices[kind]}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"names, or their beginnings (default: all): {', '.join(known)}")
-    wanted = parser.parse_args().names
-    for prefix in wanted:
-        if not any(name.startswith(prefix) for name in known):
-            parser.error(f"there is no benchmark {prefix!r}; there are: {', '.join(known)}")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(choices)} (default: {' '.join(DEFAULT_KINDS)})")
+    wanted = parser.parse_args().names or DEFAULT_KINDS
+    if unknown := [name for name in wanted if name not in choices]:
+        parser.error(f"there is no benchmark {unknown[0]!r}; there are: {', '.join(choices)}")
 
-    print(table_line(HEADER), table_line("---" for _ in HEADER), sep="\n")
-    chosen = [name for prefix in wanted or [""] for name in known if name == prefix or _begins(name, prefix, known)]
-    failed = [name for name in chosen if not run(name)]
+    print(table_line(HEADER), table_line("---" for _ in HEADER), sep="\n", flush=True)
+    failed = [name for choice in wanted for name in choices[choice] if not run(name)]
     if failed:
         print(f"failed: {', '.join(failed)}", file=sys.stderr)
     return bool(failed)
-
-
-def _begins(name: str, prefix: str, known: list[str]) -> bool:
-    return prefix not in known and name.startswith(prefix)
 
 
 def run(name: str) -> bool:

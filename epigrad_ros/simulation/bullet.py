@@ -15,7 +15,7 @@ GRAVITY = 9.81
 
 
 @contextlib.contextmanager
-def _diverted() -> Iterator[IO[bytes]]:
+def diverted_output() -> Iterator[IO[bytes]]:
     """Send everything written to standard output and error, by C code too, to a temporary file."""
     flush_c_streams = ctypes.CDLL(None).fflush
     sys.stdout.flush()
@@ -37,7 +37,7 @@ def connect(gui: bool) -> Any:
     """A PyBullet client with a world of its own, which finds the robots that ship with PyBullet."""
     if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise EpigradError("PyBullet's window needs a display, but DISPLAY is not set")
-    with _diverted():
+    with diverted_output():
         try:
             import pybullet
             import pybullet_data
@@ -55,7 +55,7 @@ def connect(gui: bool) -> Any:
 
 def load(client: Any, urdf: Path | str) -> int:
     """Load a robot with its base fixed at the origin, and return its body's number."""
-    with _diverted() as text:
+    with diverted_output() as text:
         try:
             return int(client.loadURDF(str(urdf), useFixedBase=True))
         except client.error:
@@ -67,5 +67,5 @@ def load(client: Any, urdf: Path | str) -> int:
 
 def disconnect(client: Any) -> None:
     """Close a client's world and its window."""
-    with _diverted():
+    with diverted_output():
         client.disconnect()

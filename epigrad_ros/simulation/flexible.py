@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from epigrad_ros.checks import Array
-from epigrad_ros.simulation.urdf import Segment
+from epigrad_ros.simulation.urdf import Segment, X, Y, Z
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,6 @@ class FlexibleArm:
     transmit: Callable[[Array], Array]  # motor angles (N, motors) to the body's joints without load (N, segments)
     compliance: Array  # how far each joint of the body yields to gravity (rad per N m)
 
-
-X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 
 _SERVOS = (
     Segment("shoulder_pan", Z, (0.03, 0, 0.11), 1.9, mass=0.12),

@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 Triple = tuple[float, float, float]
 
+X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -24,7 +26,7 @@ class Segment:
 def serial_urdf(segments: Sequence[Segment]) -> str:
     """An arm from the link `base` to the link `tool`, which lies at the end of the last rod."""
     robot = ElementTree.Element("robot", name="arm")
-    _add_link(robot, "base")
+    _add(robot, "link", name="base")
     parent, origin = "base", (0.0, 0.0, 0.0)
     for segment in segments:
         child = f"{segment.name}_link"
@@ -36,6 +38,7 @@ def serial_urdf(segments: Sequence[Segment]) -> str:
         parent, origin = child, segment.reach
     _add_link(robot, "tool")
     _add_joint(robot, "flange", "fixed", parent, "tool", origin)
+    ElementTree.indent(robot)  # PyBullet misreads a line of over 8,000 characters
     return ElementTree.tostring(robot, encoding="unicode")
 
 
