@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from epigrad_ros import checks
 from epigrad_ros.archive import Section
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.memory.precision import CHUNK, gram_of
-from epigrad_ros.memory.tuning import Settings, Tuning, tune, whitening_of
+from epigrad_ros.memory.projection import BLOCK
+from epigrad_ros.memory.tuning import MAX_FEATURES, Settings, Tuning, tune, whitening_of
 
 KEPT = 4096  # rows kept beside the matrix, to tune and calibrate on
-GROWTH = 1.05  # tune again once the samples have grown by this factor, so that single rows are cheap to add
-DRIFT = 0.25  # or once their centre has moved by this many spreads, or their spread by this share
+GROWTH = 1.25  # small batches bring a new tuning only once the samples have grown by this factor, so they are cheap
+DRIFT = 0.25  # or once the samples' centre has moved by this many spreads, or their spread by this share
+LEAST_PRIOR = 1e-14  # of the matrix's trace: a smaller prior is lost in rounding, which may then leave it indefinite
+UNMERGEABLE = (
+    "the memories have different projections, and the other no longer holds all its rows; "
+    "give both the same seed, scale, centre and spread, or make one with the other's blank()"
+)
 
 
 @dataclass(frozen=True)
@@ -26,27 +33,26 @@ class Digest:
 
     @classmethod
     def of(cls, samples: Array, seed: int) -> "Digest":
-        box = np.array([samples.min(axis=0), samples.max(axis=0)])
+        box = np.array([[column.min() for column in samples.T], [column.max() for column in samples.T]])
         return cls(draw(samples, KEPT, np.random.default_rng(seed)).copy(), len(samples), box)
 
     def __add__(self, other: "Digest") -> "Digest":
         count = self.count + other.count
         box = np.array([np.minimum(self.box[0], other.box[0]), np.maximum(self.box[1], other.box[1])])
-        if count == len(self.rows) + len(other.rows) <= KEPT:
-            return Digest(np.vstack([self.rows, other.rows]), count, box)
         rng = np.random.default_rng([self.count, other.count])
-        share = min(KEPT / count, *(len(part.rows) / part.count for part in (self, other)))
-        size = max(round(share * count), 1)
-        others = min(int(size * other.count / count + rng.random()), len(other.rows))  # rounded at random: no bias
-        if others == 0:
-            return Digest(self.rows, count, box)
-        return Digest(
-            np.vstack(
-                [draw(self.rows, KEPT - others if size >= KEPT else size - others, rng), draw(other.rows, others, rng)]
-            ),
-            count,
-            box,
-        )
+        size = min(KEPT, *(len(part.rows) * count // part.count for part in (self, other)))
+        others = size * other.count // count + (rng.integers(count) < size * other.count % count)  # without bias
+        return Digest(np.vstack([draw(self.rows, size - others, rng), draw(other.rows, others, rng)]), count, box)
+
+    @classmethod
+    def unpack(cls, section: Section) -> "Digest":
+        rows = checks.finite("rows", section.array("rows", (None, None)))
+        count = checks.whole("count", section.value("count", int), len(rows), 2**48)
+        checks.whole("the number of rows", len(rows), 1, KEPT)
+        box = checks.finite("box", section.array("box", (2, rows.shape[1])))
+        if (rows < box[0]).any() or (rows > box[1]).any():
+            raise EpigradError("its rows lie outside its box")
+        return cls(rows, count, box)
 
 
 @dataclass(frozen=True)
@@ -62,42 +68,60 @@ class Contents:
 
     @classmethod
     def of(cls, samples: Array, settings: Settings) -> "Contents":
+        settings.check_columns(samples.shape[1])
         digest = Digest.of(samples, settings.seed)
-        tuning = tune(digest.rows, settings)
+        tuning = tune(digest.rows, settings, len(samples))
         return cls(settings, tuning, _gram(tuning, samples), digest, len(samples) <= KEPT, len(samples))
 
     @property
     def prior(self) -> float:
         """`α`, with `β = 1`."""
-        return self.settings.prior or self.tuning.smoothing * self.digest.count
+        chosen = self.settings.prior or self.tuning.smoothing * self.digest.count
+        return max(chosen, LEAST_PRIOR * float(np.trace(self.gram)), 1 / checks.LARGEST)
 
     def plus(self, samples: Array) -> "Contents":
         digest = self.digest + Digest.of(samples, self.settings.seed + self.digest.count)
-        grown = self.whole and digest.count >= GROWTH * self.tuned_count
-        contents = self._retuned(digest) if grown or self._drifted(digest) else self
+        large = len(samples) >= max(10, self.digest.count / 20)
+        contents = self
+        if (self.whole and (large or digest.count >= GROWTH * self.tuned_count)) or self._drifted(digest):
+            if self.whole and digest.count <= KEPT:
+                return Contents.of(digest.rows, self.settings)
+            contents = self._retuned(digest)
         gram = contents.gram + _gram(contents.tuning, samples)
         return replace(contents, gram=gram, digest=digest, whole=self.whole and digest.count <= KEPT)
 
     def merged(self, other: "Contents") -> "Contents":
-        if other.whole:
-            return (self._untuned() if self.whole else self).plus(other.digest.rows)
+        if self.whole and other.whole:
+            return Contents.of(np.vstack([self.digest.rows, other.digest.rows]), self.settings)
         if self.tuning.projects_like(other.tuning):
             return replace(self, gram=self.gram + other.gram, digest=self.digest + other.digest, whole=False)
+        if other.whole:
+            return self.plus(other.digest.rows)
         if self.whole and self.settings == other.settings:
             return other.plus(self.digest.rows)
-        raise EpigradError("the memories have different projections; make one of them with the other's blank()")
+        raise EpigradError(UNMERGEABLE)
 
-    def _untuned(self) -> "Contents":
-        return replace(self, tuned_count=0)
+    def under(self, settings: Settings) -> "Contents":
+        """The same samples, for an empty memory that has these `settings`."""
+        if settings == self.settings:
+            return self
+        contents = Contents.of(self.digest.rows, settings)
+        if self.whole:
+            return contents
+        if not contents.tuning.projects_like(self.tuning):
+            raise EpigradError(UNMERGEABLE)
+        return replace(self, settings=settings)
 
     def _drifted(self, digest: Digest) -> bool:
+        if digest.count > KEPT and 16 * digest.count // KEPT == 16 * self.digest.count // KEPT:
+            return False  # among so many samples a few more move nothing, and looking costs more than learning them
         centre, spread = whitening_of(digest.rows, self.settings)
         moved = np.abs(self.tuning.whiten(centre))
         return bool(max(moved.max(), np.abs(np.log(spread / self.tuning.spread)).max()) > DRIFT)
 
     def _retuned(self, digest: Digest) -> "Contents":
         """The same samples, tuned for `digest`. Where not all were kept, the kept ones stand in for them."""
-        tuning = tune(digest.rows, self.settings)
+        tuning = tune(digest.rows, self.settings, digest.count)
         gram = self.gram
         if not tuning.projects_like(self.tuning):
             gram = _gram(tuning, self.digest.rows) * (self.digest.count / len(self.digest.rows))
@@ -109,14 +133,24 @@ class Contents:
 
     @classmethod
     def unpack(cls, section: Section, settings: Settings) -> "Contents":
-        rows = section.array("rows", (None, None))
-        columns, features = rows.shape[1], settings.features
-        digest = Digest(rows, section.value("count", int), section.array("box", (2, columns)))
-        centre, spread = (section.array(name, (columns,)) for name in ("centre", "spread"))
-        weights = section.array("weights", (columns + 1, features))
-        tuning = Tuning(centre, spread, section.value("scale"), weights, section.value("smoothing"))
-        gram = section.array("gram", (features, features))
-        return cls(settings, tuning, gram, digest, section.value("whole", bool), section.value("tuned_count", int))
+        digest = Digest.unpack(section)
+        columns = digest.rows.shape[1]
+        settings.check_columns(columns)
+        used = Settings(centre=section.array("centre", (columns,)), spread=section.array("spread", (columns,)))
+        assert used.centre is not None
+        assert used.spread is not None
+        weights = checks.finite("weights", section.array("weights", (columns + 1, None)))
+        count = checks.whole("the number of features", weights.shape[1], BLOCK, MAX_FEATURES)
+        if count % BLOCK:
+            raise EpigradError(f"it has {count} features; expected a multiple of {BLOCK}")
+        scale, smoothing = (checks.positive(name, section.value(name)) for name in ("scale", "smoothing"))
+        tuning = Tuning(used.centre, used.spread, scale, weights, smoothing)
+        gram = checks.finite("gram", section.array("gram", (count, count)))
+        whole = section.value("whole", bool) and digest.count == len(digest.rows)
+        contents = cls(settings, tuning, gram, digest, whole, section.value("tuned_count", int))
+        if np.linalg.eigvalsh(gram)[0] < -contents.prior / 2:
+            raise EpigradError("its matrix is not positive definite")
+        return contents
 
 
 def draw(rows: Array, count: int, rng: np.random.Generator) -> Array:
