@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -74,6 +75,7 @@ class Child:
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (readable after the child has stopped)
+        weakref.finalize(self, self._log.close)
         self.process = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHED, "sh", *command],
             stdin=subprocess.PIPE,
@@ -102,7 +104,7 @@ class Child:
     def stop(self, how: signal.Signals = signal.SIGINT, timeout: float = STOP_TIMEOUT) -> int:
         """Send a signal, kill whatever is left after `timeout` seconds, and return the exit code."""
         assert self.process.stdin
-        with self.process.stdin, contextlib.suppress(subprocess.TimeoutExpired):
+        with contextlib.closing(self.process.stdin), contextlib.suppress(subprocess.TimeoutExpired):
             self.process.send_signal(how)
             self.process.wait(timeout)
         return self.process.wait()

@@ -16,6 +16,8 @@ from epigrad_ros.simulation.models import MODELS, RigidArm
 from epigrad_ros.simulation.sensor import add_noise
 from epigrad_ros.simulation.urdf import serial_urdf
 
+PILLAR_COLOUR = (0.8, 0.3, 0.25)
+
 
 class SimulatedArm:
     """One of `MODELS`, or the arm of a URDF file, with its base at the origin.
@@ -38,8 +40,8 @@ class SimulatedArm:
         else:
             self.joint_names = [joint.name for joint in self.body.joints]
             self.limits = np.array([joint.limits for joint in self.body.joints])
-        self._ranges = np.where(np.isfinite(self.limits), self.limits, [-np.pi, np.pi])
-        self.home = self._ranges.mean(axis=1)
+        self.ranges = np.where(np.isfinite(self.limits), self.limits, [-np.pi, np.pi])  # one turn of a continuous joint
+        self.home = self.ranges.mean(axis=1)
         if isinstance(self.model, RigidArm) and self.model.home:
             self.home = np.array(self.model.home[: len(self.home)], float)
         self._obstacles: list[int] = []
@@ -58,7 +60,7 @@ class SimulatedArm:
 
     def random_joints(self, count: int, rng: np.random.Generator) -> Array:
         """`(count, n)` joints, uniform within the limits; within ±π for a continuous joint."""
-        return rng.uniform(*self._ranges.T, size=(count, len(self.joint_names)))
+        return rng.uniform(*self.ranges.T, size=(count, len(self.joint_names)))
 
     def place(self, joints: ArrayLike) -> None:
         """Put the arm at one row of joints, at rest."""
@@ -79,14 +81,22 @@ class SimulatedArm:
         """`poses` with Gaussian noise of the given standard deviations on each axis (m, rad)."""
         return add_noise(*self.poses(joints), rng, position_noise, orientation_noise)
 
-    def add_pillar(self, centre_xy: ArrayLike, radius: float, height: float) -> None:
-        """Stand a cylinder on the plane of the base (m)."""
+    def add_pillar(self, centre_xy: ArrayLike, radius: float, height: float, solid: bool = True) -> None:
+        """Stand a cylinder on the plane of the base (m). Under physics, the arm passes through it unless `solid`."""
         centre = checks.vector("the pillar's centre", centre_xy, 2)
         radius, height = checks.positive("the pillar's radius", radius), checks.positive("the pillar's height", height)
         cylinder = self.client.GEOM_CYLINDER
-        solid = self.client.createCollisionShape(cylinder, radius=radius, height=height)
-        look = self.client.createVisualShape(cylinder, radius=radius, length=height, rgbaColor=(0.8, 0.3, 0.25, 1))
-        self._obstacles.append(self.client.createMultiBody(0, solid, look, (*centre, height / 2)))
+        shape = self.client.createCollisionShape(cylinder, radius=radius, height=height)
+        colour = (*PILLAR_COLOUR, 1 if solid else 0.5)
+        look = self.client.createVisualShape(cylinder, radius=radius, length=height, rgbaColor=colour)
+        self._obstacles.append(self.client.createMultiBody(0, shape, look, (*centre, height / 2)))
+        if not solid:
+            self.client.setCollisionFilterGroupMask(self._obstacles[-1], -1, 0, 0)
+
+    def remove_obstacles(self) -> None:
+        """Take away every pillar."""
+        while self._obstacles:
+            self.client.removeBody(self._obstacles.pop())
 
     def collides(self, joints: ArrayLike) -> Array:
         """`(N,)`: whether any link touches an obstacle. Contact of the arm with itself does not count."""

@@ -19,6 +19,7 @@ class Joint:
     name: str
     moves: bool
     limits: tuple[float, float]
+    effort: float
     link: str
     parent: int  # -1 is the base
 
@@ -60,7 +61,7 @@ class Body:
         if kind not in (self.client.JOINT_REVOLUTE, self.client.JOINT_PRISMATIC, self.client.JOINT_FIXED):
             raise EpigradError(f"joint {name!r} has several axes; expected revolute, continuous, prismatic or fixed")
         limits = (lower, upper) if lower <= upper else (-np.inf, np.inf)
-        return Joint(index, name, kind != self.client.JOINT_FIXED, limits, info[12].decode(), info[16])
+        return Joint(index, name, kind != self.client.JOINT_FIXED, limits, info[10], info[12].decode(), info[16])
 
     def _find_link(self, name: str) -> int:
         names = [joint.link for joint in self._all]
