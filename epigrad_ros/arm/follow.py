@@ -1,0 +1,76 @@
+"""Turn targets and joint paths into timed moves that keep a speed limit and stay out of what was unlearned."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from epigrad_ros import checks
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+
+if TYPE_CHECKING:
+    from epigrad_ros.arm import ArmMemory
+
+SHORTEST_STEP = 0.001  # seconds between points: controllers want times that strictly increase
+SHORTEST_MOVE = 0.02  # seconds for a move from the present pose: a few cycles of a slow controller
+TRACKING_ERROR = 0.1  # radians; an arm this close to its last command is taken to be following it
+
+
+@dataclass(frozen=True)
+class Move:
+    """Straight joint moves through `joints` (N, n), each reached `times` (N,) seconds from now."""
+
+    joints: Array
+    times: Array
+
+
+def timed(start: Array, waypoints: Array, max_speed: float, times: Array | None = None) -> Move:
+    """The move from `start` through `waypoints` in which no joint is faster than `max_speed`.
+
+    Given the waypoints' own `times`, it keeps their rhythm, and slows all of it alike if any part is too fast.
+    """
+    distances = np.abs(np.diff(waypoints, axis=0, prepend=start[None])).max(axis=1)
+    steps = distances / checks.positive("max_speed", max_speed)
+    if times is not None and len(times) > 1:
+        shown = np.diff(times)
+        steps[1:] = shown * max(1.0, (steps[1:] / shown).max())
+    steps[:1] = np.maximum(steps[:1], SHORTEST_MOVE)
+    return Move(waypoints, np.cumsum(np.maximum(steps, SHORTEST_STEP)))
+
+
+class Follower:
+    """Follows a moving target on one branch. Each command is meant to replace the one before it."""
+
+    def __init__(self, arm: "ArmMemory") -> None:
+        self.arm = arm
+        self._goal: Array | None = None
+        self._arrival = -np.inf
+
+    def command(
+        self, position: ArrayLike, orientation: ArrayLike | None, joints: ArrayLike, now: float, max_speed: float
+    ) -> Move:
+        """The move from the measured `joints` to a target. `now` is in seconds, on any steady clock.
+
+        Raises `EpigradError`, with the cause, if there is none.
+        """
+        measured = checks.vector("joints", joints, len(self.arm.joint_names))
+        speed = checks.positive("max_speed", max_speed)
+        # Starting from the measured joints each time would add up their error along the arm's self-motion.
+        start = measured
+        if self._goal is not None and np.abs(self._goal - measured).max() < TRACKING_ERROR:
+            start = self._goal
+        solution = self.arm.step(position, orientation, start)
+        if solution.success and start is not measured and not self.arm.allows_path([measured, solution.joints]):
+            solution = self.arm.step(position, orientation, measured)
+        if not solution.success:
+            raise EpigradError(f"{solution.status.value}: {solution.message}")
+
+        # Since it was measured, the arm may have gone any part of the way to the last goal.
+        distance = np.abs(solution.joints - measured).max()
+        if self._goal is not None and now < self._arrival + SHORTEST_MOVE:
+            distance = max(distance, np.abs(solution.joints - self._goal).max())
+        duration = max(distance / speed, SHORTEST_MOVE)
+        self._goal, self._arrival = solution.joints, now + duration
+        return Move(solution.joints[None], np.array([duration]))

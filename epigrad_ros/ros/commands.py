@@ -1,0 +1,67 @@
+"""Commands to the arm: `~/joint_trajectory`, and the following of `~/target` and `~/target_point`."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from geometry_msgs.msg import PointStamped, PoseStamped
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from trajectory_msgs.msg import JointTrajectory
+
+from epigrad_ros.arm import JointKind
+from epigrad_ros.arm.follow import Follower, Move
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.ros import convert
+from epigrad_ros.ros.keeper import Keeper
+from epigrad_ros.ros.lane import Lane, cause_of
+
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+REPORT_PERIOD = 1.0  # seconds between acknowledgements of a stream of targets
+_MAY_BE_LEFT_OUT = (JointKind.FIXED, JointKind.IDLE, JointKind.MIMIC)
+
+
+class Commands:
+    def __init__(self, node: Node, keeper: Keeper, lane: Lane) -> None:
+        self._node, self._keeper = node, keeper
+        self._follower: Follower | None = None
+        self._following, self._reported_at = False, -REPORT_PERIOD
+        self.publisher = node.create_publisher(JointTrajectory, "~/joint_trajectory", 10)
+        lane.subscribe(PoseStamped, "~/target", self._on_pose, NEWEST)
+        lane.subscribe(PointStamped, "~/target_point", self._on_point, NEWEST)
+
+    def trajectory(self, move: Move, names: Sequence[str]) -> JointTrajectory:
+        """`move` of the joints `names`, as a message for the controller."""
+        commanded, arm = self._keeper.settings.command_joints, self._keeper.known.arm
+        if commanded and arm and arm.ready:
+            for joint in arm.report.joints:
+                if joint.name not in commanded and joint.kind not in _MAY_BE_LEFT_OUT:
+                    raise EpigradError(f"parameter command_joints leaves out '{joint.name}', which moves the tool")
+        return convert.trajectory_of(move, names, commanded)
+
+    def _on_pose(self, target: Any) -> None:
+        self._follow(target.header.frame_id, convert.xyz(target.pose.position), convert.xyzw(target.pose.orientation))
+
+    def _on_point(self, target: Any) -> None:
+        self._follow(target.header.frame_id, convert.xyz(target.point), None)
+
+    def _follow(self, frame: str, position: Any, orientation: Any) -> None:
+        keeper, known, now = self._keeper, self._keeper.known, time.monotonic()
+        try:
+            arm = known.needed_arm()
+            known.check_frame(frame)
+            if self._follower is None or self._follower.arm is not arm:
+                self._follower = Follower(arm)
+            joints = keeper.current(arm.joint_names)
+            move = self._follower.command(position, orientation, joints, now, keeper.settings.max_joint_speed)
+            self.publisher.publish(self.trajectory(move, arm.joint_names))
+        except Exception as error:
+            self._report(False, f"no command: {cause_of(self._node, error)}", now)
+        else:
+            if not self._following:
+                self._report(True, "following the target", now)
+
+    def _report(self, following: bool, message: str, now: float) -> None:
+        if now - self._reported_at >= REPORT_PERIOD or (self._following and not following):
+            self._following, self._reported_at = following, now
+            self._keeper.acknowledge("follow", "", following, message)

@@ -1,0 +1,98 @@
+"""Standard messages to arrays, and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Duration, Time
+from geometry_msgs.msg import Point, Quaternion
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from epigrad_ros import checks
+from epigrad_ros.arm.follow import Move
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.msg import Configuration
+from epigrad_ros.ros import limits
+
+LONGEST_TIME = 2**31 - 1  # seconds that a time message holds
+
+
+def seconds(stamp: Any) -> float:
+    """A `Time` or a `Duration`."""
+    return stamp.sec + stamp.nanosec * 1e-9
+
+
+def stamp_of(time: float, kind: Any = Time) -> Any:
+    if not abs(time) <= LONGEST_TIME:
+        raise EpigradError(f"{time:.3g} s is longer than a ROS message can hold")
+    whole, nanoseconds = divmod(round(time * 1e9), 1_000_000_000)
+    return kind(sec=whole, nanosec=nanoseconds)
+
+
+def xyz(point: Any) -> tuple[float, float, float]:
+    return point.x, point.y, point.z
+
+
+def xyzw(quaternion: Any) -> tuple[float, float, float, float]:
+    return quaternion.x, quaternion.y, quaternion.z, quaternion.w
+
+
+def point_of(position: Array) -> Point:
+    x, y, z = position.tolist()
+    return Point(x=x, y=y, z=z)
+
+
+def quaternion_of(orientation: Array) -> Quaternion:
+    x, y, z, w = orientation.tolist()
+    return Quaternion(x=x, y=y, z=z, w=w)
+
+
+def columns_of(field: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Where each of the `wanted` joints stands in `names`, which may hold others too."""
+    limits.within(field, len(names), limits.MAX_NAMES, "joints")
+    places = {name: column for column, name in enumerate(names)}
+    if len(places) < len(names):
+        raise EpigradError(f"{field} names a joint twice")
+    if missing := [name for name in wanted if name not in places]:
+        unknown = [name for name in names if name not in wanted]
+        also = f", and has the unknown '{unknown[0][: limits.MAX_NAME_LENGTH]}'" if unknown else ""
+        raise EpigradError(f"{field} has no joint '{missing[0]}'{also}; this memory has: {', '.join(wanted)}")
+    return [places[name] for name in wanted]
+
+
+def joints_of(field: str, state: Any, wanted: Sequence[str]) -> Array | None:
+    """A `JointState`'s positions in the order of `wanted`, or `None` if it is empty."""
+    names, count = state.name, len(state.position)
+    if not names and not count:
+        return None
+    if count != len(names or wanted):
+        raise EpigradError(f"{field} has {count:,} positions for {len(names or wanted):,} joints")
+    values = np.frombuffer(state.position)
+    return values if not names or tuple(names) == wanted else values[columns_of(field, names, wanted)]
+
+
+def rows_of(field: str, points: Sequence[Any], width: int, most: int) -> Array:
+    """The `positions` of each of `points`, as a finite table."""
+    limits.within(field, len(points), most, "rows")
+    for row, point in enumerate(points):
+        if len(point.positions) != width:
+            raise EpigradError(f"{field} row {row} has {len(point.positions):,} positions for {width} joints")
+    return checks.finite(field, np.array([point.positions for point in points]).reshape(len(points), width))
+
+
+def configurations_of(rows: Array) -> list[Any]:
+    return [Configuration(positions=row) for row in rows.tolist()]
+
+
+def trajectory_of(move: Move, names: Sequence[str], commanded: Sequence[str]) -> JointTrajectory:
+    """A command that starts on arrival, for the joints `commanded`, or for all if that is empty.
+
+    It has positions alone: a controller then moves in the straight lines that were checked, where splines could swerve.
+    """
+    joints = move.joints[:, columns_of("the trajectory", names, commanded)] if commanded else move.joints
+    points = [
+        JointTrajectoryPoint(positions=row, time_from_start=stamp_of(time, Duration))
+        for row, time in zip(joints.tolist(), move.times.tolist(), strict=True)
+    ]
+    return JointTrajectory(joint_names=list(commanded or names), points=points)

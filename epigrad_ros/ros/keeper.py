@@ -1,0 +1,147 @@
+"""What the node knows, and the record of what became of each change. Every part of the node shares one keeper."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from typing import Any
+
+from epigrad_ros.archive import Section
+from epigrad_ros.arm import ArmMemory
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.files.node_store import Stored
+from epigrad_ros.motion import MotionMemory
+from epigrad_ros.recording import Pairer
+from epigrad_ros.ros.settings import Settings
+
+REMEMBERED = 100  # acknowledgements in the status
+LONGEST_TEXT = 1000  # characters of one, which may quote what a user sent
+
+
+@dataclass(frozen=True)
+class Outcome:
+    number: int
+    action: str
+    name: str
+    accepted: bool
+    message: str
+
+
+@dataclass(eq=False)
+class Knowledge:
+    """All that a reset replaces. `arm` is `None` until the joints are known."""
+
+    pairer: Pairer
+    arm: ArmMemory | None = None
+    motions: Mapping[str, MotionMemory] = field(default_factory=dict)  # replaced on a change, never altered
+    stream_problem: str = ""  # why the arm refused the last samples
+    refused_samples: int = 0
+
+    @property
+    def frame(self) -> str:
+        return (self.arm.frame if self.arm else "") or self.pairer.frame
+
+    @property
+    def lacks(self) -> str:
+        """What is missing before IK can be answered."""
+        if self.arm and self.arm.ready:
+            return ""
+        causes = [self.arm.report.lacks if self.arm else "no samples yet", self.stream_problem, self.pairer.waiting]
+        return "; ".join(filter(None, causes))
+
+    def needed_arm(self) -> ArmMemory:
+        if self.arm is None:
+            raise EpigradError(f"not ready: {self.lacks}")
+        return self.arm
+
+    def named_motion(self, name: str) -> tuple[str, MotionMemory]:
+        """The motion of this name. An empty name means the only one, or the one that was shown without a name."""
+        motions = self.motions
+        name = name or (next(iter(motions)) if len(motions) == 1 else "default")
+        if name not in motions:
+            raise EpigradError(f"there is no motion '{name}'; this node has: {', '.join(motions) or 'none'}")
+        return name, motions[name]
+
+    def check_frame(self, frame: str) -> None:
+        if frame and (own := self.frame) and frame.lstrip("/") != own.lstrip("/"):
+            raise EpigradError(f"frame_id is '{frame}', but the samples are in '{own}'; transform it first")
+
+
+class Keeper:
+    def __init__(self, settings: Settings, executor: Executor) -> None:
+        self.settings = settings
+        self.executor = executor
+        self.news = threading.Event()  # the status is out of date
+        self._lock = threading.Lock()
+        self._outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
+        self.start_from(Stored(None, {}))
+
+    def start_from(self, stored: Stored) -> None:
+        """Replace all that is known, at once."""
+        settings, arm = self.settings, stored.arm
+        if arm is None and settings.joint_names:
+            arm = self.new_arm(settings.joint_names)
+        lag = None if settings.estimate_lag else 0.0
+        frame = (arm.frame if arm else "") or settings.frame_id
+        pairer = Pairer(arm.joint_names if arm else None, lag=lag, frame=frame, seed=settings.seed)
+        self.known = Knowledge(pairer, arm, stored.motions)
+
+    def new_arm(self, names: Sequence[str]) -> ArmMemory:
+        settings = self.settings
+        return ArmMemory(
+            names,
+            settings.limits,
+            settings.seed,
+            frame=settings.frame_id,
+            capacity=settings.capacity,
+            **self._options(),
+        )
+
+    def unpack_arm(self, section: Section) -> ArmMemory:
+        """The saved arm, unless the parameters describe another."""
+        settings = self.settings
+        names = section.array("joint_names", (None,), str).tolist()
+        if settings.joint_names and sorted(names) != sorted(settings.joint_names):
+            raise EpigradError(
+                f"its joints are {', '.join(names)}, but joint_names is {', '.join(settings.joint_names)}"
+            )
+        limits = settings.limits
+        if limits is not None:
+            limits = limits[[settings.joint_names.index(name) for name in names]]
+        arm = ArmMemory.unpack(section, limits=limits, **self._options())
+        if settings.frame_id and arm.frame and arm.frame != settings.frame_id:
+            raise EpigradError(f"its samples are in '{arm.frame}', but frame_id is '{settings.frame_id}'")
+        return arm
+
+    def _options(self) -> dict[str, Any]:
+        settings = self.settings
+        return {
+            "max_uncertainty": settings.max_uncertainty or None,
+            "time_budget": settings.time_budget,
+            "executor": self.executor,
+        }
+
+    def current(self, names: Sequence[str]) -> Array:
+        """The present values of these joints, or an error if they are too old to move from."""
+        latest = self.known.pairer.latest(names)
+        if latest is None:
+            raise EpigradError(f"the current pose is unknown: joint_states has not given all of {', '.join(names)}")
+        if (age := time.monotonic() - latest[1]) > self.settings.joint_timeout:
+            raise EpigradError(
+                f"the joint states are stale: {age:.1f} s old; joint_timeout is {self.settings.joint_timeout}"
+            )
+        return latest[0]
+
+    def acknowledge(self, action: str, name: str, accepted: bool, message: str) -> None:
+        with self._lock:
+            number = self._outcomes[-1].number + 1 if self._outcomes else 1
+            self._outcomes.append(Outcome(number, action, name[:LONGEST_TEXT], accepted, message[:LONGEST_TEXT]))
+        self.news.set()
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        with self._lock:
+            return list(self._outcomes)

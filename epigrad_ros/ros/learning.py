@@ -1,0 +1,98 @@
+"""Samples in, `~/surprise` out. The callbacks only hand messages to the pairer; another thread learns from them."""
+
+import threading
+import time
+from typing import Any
+
+from geometry_msgs.msg import PointStamped, PoseStamped
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+
+from epigrad_ros.arm import ArmMemory, Samples
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.msg import Surprise
+from epigrad_ros.ros import convert
+from epigrad_ros.ros.keeper import Keeper, Knowledge
+from epigrad_ros.ros.lane import Lane, cause_of, guarded
+
+STREAM = QoSProfile(depth=2000, reliability=ReliabilityPolicy.BEST_EFFORT)  # matches every kind of publisher
+PERIOD = 0.1  # seconds between batches
+
+
+class Learning:
+    def __init__(self, node: Node, keeper: Keeper, lane: Lane) -> None:
+        self._node, self._keeper = node, keeper
+        self._lock = threading.Lock()
+        self._newest: tuple[float, float] | None = None  # the last pose's stamp, and when it came
+        self._surprise = node.create_publisher(Surprise, "~/surprise", 1000)
+        lane.subscribe(JointState, "joint_states", self._on_joints, STREAM)
+        lane.subscribe(PoseStamped, "tool_pose", self._on_pose, STREAM)
+        lane.subscribe(PointStamped, "tool_point", self._on_point, STREAM)
+
+    def _on_joints(self, state: Any) -> None:
+        stamp = convert.seconds(state.header.stamp)
+        self._keeper.known.pairer.add_joints(stamp, state.name, state.position, time.monotonic())
+
+    def _on_pose(self, message: Any) -> None:
+        self._add_pose(message.header, convert.xyz(message.pose.position), convert.xyzw(message.pose.orientation))
+
+    def _on_point(self, message: Any) -> None:
+        self._add_pose(message.header, convert.xyz(message.point), None)
+
+    def _add_pose(self, header: Any, position: Any, orientation: Any) -> None:
+        stamp, now = convert.seconds(header.stamp), time.monotonic()
+        if stamp:
+            self._newest = stamp, now
+        self._keeper.known.pairer.add_pose(stamp, position, orientation, now, header.frame_id)
+
+    def now(self) -> float:
+        """The present on the clock that stamps the poses, which need not be this machine's."""
+        if self._newest is None:
+            return self._node.get_clock().now().nanoseconds * 1e-9
+        stamp, received = self._newest
+        return stamp + time.monotonic() - received
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.wait(PERIOD):
+            guarded(self._node, self.catch_up)
+
+    def catch_up(self) -> None:
+        """Learn the samples that have come so far."""
+        with self._lock:
+            known = self._keeper.known
+            samples = known.pairer.take(time.monotonic())
+            if samples is None:
+                return
+            try:
+                self._learn(known, samples)
+                known.stream_problem = ""
+            except Exception as error:
+                known.stream_problem = f"samples are refused: {cause_of(self._node, error)}"
+                known.refused_samples += len(samples)
+
+    def _learn(self, known: Knowledge, samples: Samples) -> None:
+        learning = self._keeper.settings.learn
+        if known.arm is None:
+            known.arm = self._keeper.new_arm(known.pairer.joint_names)
+        arm = known.arm
+        arm.frame = known.frame
+        measured = (samples.joints, samples.positions, _orientations_for(arm, samples))
+        if learning:
+            observed = arm.observe(*measured, samples.times)
+            surprises, verdicts = observed.surprise, [verdict.name.lower() for verdict in observed.verdicts]
+        elif arm.ready:
+            surprises, verdicts = arm.surprise(*measured), [Surprise.SCORED] * len(samples)
+        else:
+            raise EpigradError("the parameter learn is false")
+        if self._surprise.get_subscription_count():
+            message = Surprise()
+            message.header.frame_id = arm.frame
+            for stamp, surprise, verdict in zip(samples.times.tolist(), surprises.tolist(), verdicts, strict=True):
+                message.header.stamp, message.surprise, message.verdict = convert.stamp_of(stamp), surprise, verdict
+                self._surprise.publish(message)
+
+
+def _orientations_for(arm: ArmMemory, samples: Samples) -> Any:
+    """A memory of positions goes on with the positions of full poses."""
+    return samples.orientations if arm.report.has_orientation or not arm.report.samples else None

@@ -1,0 +1,93 @@
+"""`~/markers`, for RViz: where the tool has been, what is unlearned, and how sure the last answer was."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Vector3
+from rclpy.node import Node
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from epigrad_ros.arm import ArmMemory, Examples, JointBox, ToolBox, ToolSphere
+from epigrad_ros.checks import Array
+from epigrad_ros.ros import convert
+from epigrad_ros.ros.keeper import Keeper
+
+KNOWN, UNLEARNED, ANSWER = (0.2, 0.5, 0.9, 0.5), (0.9, 0.2, 0.1, 0.4), (0.1, 0.8, 0.2, 0.7)
+WORKSPACE_POINTS = 1000
+REGION_POINTS = 1000  # shared among the places that have no shape in tool space
+DOT = 0.01  # metres across
+TEXT = 0.04
+FAR = 10.0  # metres; where a box without a side is cut off
+
+
+class Markers:
+    def __init__(self, node: Node, keeper: Keeper, qos: Any) -> None:
+        self._node, self._keeper = node, keeper
+        self._publisher = node.create_publisher(MarkerArray, "~/markers", qos)
+        self.answer: tuple[Any, float] | None = None  # the last target that was solved, and its uncertainty
+
+    def publish(self) -> None:
+        if not self._publisher.get_subscription_count():
+            return
+        arm = self._keeper.known.arm
+        markers = [Marker(action=Marker.DELETEALL), *(self._shapes(arm) if arm else ())]
+        for number, marker in enumerate(markers):
+            marker.id, marker.header.frame_id = number, self._keeper.known.frame or "world"
+        self._publisher.publish(MarkerArray(markers=markers))
+
+    def _shapes(self, arm: ArmMemory) -> Iterator[Marker]:
+        if len(positions := arm.samples.positions):
+            yield _cloud("workspace", _thinned(positions, WORKSPACE_POINTS), KNOWN)
+        places = arm.unlearned
+        for place in places:
+            if shape := _region(arm, place.region, REGION_POINTS // len(places) + 1):
+                marker, middle = shape
+                label = _shape("names", Marker.TEXT_VIEW_FACING, middle, np.full(3, TEXT), (1.0, 1.0, 1.0, 1.0))
+                label.text = place.name
+                yield from (marker, label)
+        if arm.ready and (answer := self.answer):
+            position, radius = np.array(answer[0]), answer[1]
+            yield _shape("uncertainty", Marker.SPHERE, position, np.full(3, max(2 * radius, 1e-6)), ANSWER)
+            label = _shape(
+                "uncertainty", Marker.TEXT_VIEW_FACING, position + np.array([0, 0, TEXT]), np.full(3, TEXT), ANSWER
+            )
+            label.text = f"±{radius * 1e3:.2g}mm"
+            yield label
+
+
+def _region(arm: ArmMemory, region: Any, count: int) -> tuple[Marker, Array] | None:
+    """A region's marker and its middle. One in joint space shows as the tool positions of configurations in it."""
+    if isinstance(region, ToolSphere):
+        centre = np.asarray(region.centre)
+        return _shape("unlearned", Marker.SPHERE, centre, np.full(3, 2.0 * region.radius), UNLEARNED), centre
+    if isinstance(region, ToolBox):
+        lower, upper = np.nan_to_num([region.lower, region.upper], neginf=-FAR, posinf=FAR)
+        return _shape("unlearned", Marker.CUBE, (lower + upper) / 2, upper - lower, UNLEARNED), (lower + upper) / 2
+    if not arm.ready:
+        return None
+    if isinstance(region, JointBox):
+        joints = np.clip(_thinned(arm.samples.joints, count), region.lower, region.upper)
+    else:
+        assert isinstance(region, Examples)
+        joints = _thinned(region.joints, count)
+    positions = arm.predict(joints).position
+    return _cloud("unlearned", positions, UNLEARNED), positions.mean(axis=0)
+
+
+def _thinned(rows: Array, count: int) -> Array:
+    return rows[:: -(-len(rows) // count)]
+
+
+def _cloud(group: str, positions: Array, colour: tuple[float, ...]) -> Marker:
+    marker = _shape(group, Marker.SPHERE_LIST, np.zeros(3), np.full(3, DOT), colour)
+    marker.points = [convert.point_of(position) for position in positions]
+    return marker
+
+
+def _shape(group: str, kind: int, centre: Array, size: Array, colour: tuple[float, ...]) -> Marker:
+    marker = Marker(ns=group, type=kind, color=ColorRGBA(**dict(zip("rgba", colour, strict=True))))
+    marker.scale = Vector3(**dict(zip("xyz", size.tolist(), strict=True)))
+    marker.pose.position = convert.point_of(centre)
+    return marker

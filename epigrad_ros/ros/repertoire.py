@@ -1,0 +1,146 @@
+"""Named motions beside an arm: what their columns mean, and rollouts that the arm may really make."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from epigrad_ros.arm import ArmMemory, JointKind
+from epigrad_ros.arm.follow import Move, timed
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.files.node_store import MAX_MOTIONS
+from epigrad_ros.motion import Demonstration, MotionMemory
+from epigrad_ros.ros.keeper import Keeper, Knowledge
+
+POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
+POSITION = POSE[:3]
+ROLLOUTS = 256  # tried for one trajectory: a branch taken 3% of the time is missed once in 2,000 calls
+SEARCH_TIME = 2.0  # seconds after which no further rollout is tried
+TURN = 2 * np.pi
+
+
+def columns_of(motion: MotionMemory) -> tuple[str, ...]:
+    return motion.joint_names or POSE
+
+
+def of_the_tool(arm: ArmMemory | None, columns: Sequence[str]) -> bool:
+    """Whether these are the columns of a tool pose. A gantry whose joints are called x, y and z keeps them."""
+    return set(columns) in (set(POSE), set(POSITION)) and not (arm and set(columns) <= set(arm.joint_names))
+
+
+def demonstration(arm: ArmMemory | None, names: list[str], states: Array, times: list[float]) -> Demonstration:
+    """Named columns as a motion takes them: a pose's in order, and continuous joints without their jumps."""
+    if of_the_tool(arm, names):
+        states = states[:, [names.index(name) for name in POSE[: len(names)]]]
+        return Demonstration(states, np.array(times), POSITION if len(names) == len(POSITION) else None)
+    if arm is not None:
+        if not (own := [name for name in names if name in arm.joint_names]):
+            raise EpigradError(
+                f"joint_names has the unknown '{names[0]}'; this memory has: {', '.join(arm.joint_names)}"
+            )
+        if len(own) < len(arm.joint_names):
+            _places(arm, names)  # a whole arm may come with its gripper; in part of one, a strange name is a mistake
+        states, names = states[:, [names.index(name) for name in own]], own
+        states = np.where(_continuous(arm, names), np.unwrap(states, axis=0), states)
+    return Demonstration(states, np.array(times), tuple(names))
+
+
+def teach(keeper: Keeper, known: Knowledge, name: str, shown: list[Demonstration]) -> MotionMemory:
+    motion = known.motions.get(name)
+    if motion is None:
+        if len(known.motions) >= MAX_MOTIONS:
+            raise EpigradError(f"the node holds {MAX_MOTIONS} motions, which is the limit; forget one first")
+        motion = MotionMemory(keeper.settings.seed, executor=keeper.executor)
+    columns = columns_of(motion) if motion.count else shown[0].joint_names or POSE
+    for each in shown:
+        if set(given := each.joint_names or POSE) != set(columns):
+            raise EpigradError(f"joint_names is {', '.join(given)}; the motion '{name}' has: {', '.join(columns)}")
+    motion.learn(shown, poses=columns == POSE)
+    known.motions = {**known.motions, name: motion}
+    return motion
+
+
+def forget(known: Knowledge, name: str) -> str:
+    known.named_motion(name)
+    known.motions = {other: motion for other, motion in known.motions.items() if other != name}
+    return "forgot the motion"
+
+
+def state_of(keeper: Keeper, motion: MotionMemory, expected: Array | None) -> Array:
+    """Where the arm is now, in the motion's columns. Continuous joints are on the turn nearest to `expected`."""
+    known, columns = keeper.known, columns_of(motion)
+    if of_the_tool(known.arm, columns):
+        arm = known.needed_arm()
+        tool = arm.predict(keeper.current(arm.joint_names))
+        if not motion.poses:
+            return tool.position
+        if tool.orientation is None:
+            raise EpigradError("the motion has orientations, but the arm's memory learned positions only")
+        return np.concatenate([tool.position, tool.orientation])
+    state = keeper.current(columns)
+    if known.arm is None or not (continuous := _continuous(known.arm, columns)).any():
+        return state
+    return state + _turns(continuous, state, motion.branches[0].path[0] if expected is None else expected)
+
+
+def perform(keeper: Keeper, motion: MotionMemory, seed: int | None, start: Array | None) -> Move:
+    """A timed rollout that keeps within the limits and out of what is unlearned, also on the way from `start`.
+
+    It and `start` are in the order of `joints_moved`. Without a start, the arm gets half a turn's time to arrive.
+    """
+    arm, speed = keeper.known.arm, keeper.settings.max_joint_speed
+    rollouts = motion.rollouts(ROLLOUTS, seed=seed)
+    deadline, cause = time.monotonic() + SEARCH_TIME, ""
+    for index, states in enumerate(rollouts.states):
+        joints = _joint_path(keeper.known, columns_of(motion), states, start)
+        if isinstance(joints, str):
+            cause = joints
+        elif arm and not arm.allows_path(joints if start is None else np.vstack([start, joints])):
+            cause = "it, or the way to its start, leaves the joint limits or enters an unlearned place"
+        else:
+            times = None if rollouts.times is None else rollouts.times[index]
+            return timed(joints[0] + np.pi if start is None else start, joints, speed, times)
+        if time.monotonic() > deadline:
+            break
+    raise EpigradError(f"the arm can make none of {index + 1} rollouts; the last: {cause}")
+
+
+def joints_moved(known: Knowledge, motion: MotionMemory) -> tuple[str, ...]:
+    """The joints of a trajectory of this motion."""
+    columns = columns_of(motion)
+    return known.needed_arm().joint_names if known.arm or of_the_tool(None, columns) else columns
+
+
+def _joint_path(known: Knowledge, columns: Sequence[str], states: Array, start: Array | None) -> Array | str:
+    """The joints that go through a rollout's `states`, or why there are none."""
+    if (arm := known.arm) is None:
+        return states
+    if of_the_tool(arm, columns):
+        if not arm.ready:
+            raise EpigradError(f"not ready: {known.lacks}")
+        path = arm.solve_path(states[:, :3], states[:, 3:] if len(columns) == len(POSE) else None, start)
+        return path.joints if path.stopped_at is None else f"{path.status[path.stopped_at].value}: {path.message}"
+    if start is None and len(columns) < len(arm.joint_names):
+        raise EpigradError("the motion moves only some joints, and joint_states does not say where the others are now")
+    joints = np.zeros((len(states), len(arm.joint_names))) + (0.0 if start is None else start)
+    joints[:, _places(arm, columns)] = states
+    return joints if start is None else joints + _turns(_continuous(arm, arm.joint_names), joints[0], start)
+
+
+def _places(arm: ArmMemory, names: Sequence[str]) -> list[int]:
+    if unknown := [name for name in names if name not in arm.joint_names]:
+        raise EpigradError(
+            f"the motion has the unknown joint '{unknown[0]}'; the arm has: {', '.join(arm.joint_names)}"
+        )
+    return [arm.joint_names.index(name) for name in names]
+
+
+def _continuous(arm: ArmMemory, names: Sequence[str]) -> Array:
+    continuous = {joint.name for joint in arm.report.joints if joint.kind is JointKind.CONTINUOUS}
+    return np.array([name in continuous for name in names])
+
+
+def _turns(continuous: Array, joints: Array, near: Array) -> Array:
+    """The whole turns that bring the continuous ones of `joints` closest to `near`."""
+    return continuous * TURN * np.round((near - joints) / TURN)

@@ -1,0 +1,96 @@
+"""The thread that publishes `~/status`, `/diagnostics` and `~/markers`, and writes the log."""
+
+import math
+import threading
+import time
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from epigrad_ros.msg import Status
+from epigrad_ros.ros.keeper import Keeper
+from epigrad_ros.ros.lane import guarded
+from epigrad_ros.ros.markers import Markers
+from epigrad_ros.ros.motions import Motions
+from epigrad_ros.ros.saving import Saving
+from epigrad_ros.ros.status import diagnose, status_of
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+PERIOD = 1.0  # seconds between reports when nothing happens
+GLANCE = 0.05  # seconds between looks at whether something has
+CHANGE_WARNING = 60.0  # seconds for which the diagnostics still warn of a change that was adapted to
+
+
+class Reporting:
+    def __init__(self, node: Node, keeper: Keeper, saving: Saving, motions: Motions, markers: Markers) -> None:
+        self._node, self._keeper, self._saving, self._motions, self._markers = node, keeper, saving, motions, markers
+        self._status = node.create_publisher(Status, "~/status", LATCHED)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._logged = 0  # the number of the last acknowledgement in the log
+        self._changed_at = -math.inf
+        self._arm: Any = keeper.known.arm
+        self._state = (False, False, self._arm.report.changes if self._arm else 0)  # ready, changed, changes
+
+    def run(self, stop: threading.Event) -> None:
+        due, news = 0.0, self._keeper.news
+        while not stop.is_set():
+            guarded(self._node, self._notice)
+            periodic = time.monotonic() >= due
+            if periodic or news.is_set():
+                news.clear()
+                guarded(self._node, self.report)
+            if periodic:
+                due = time.monotonic() + PERIOD
+                guarded(self._node, self._markers.publish)
+            news.wait(GLANCE)
+
+    def _notice(self) -> None:
+        """Turn what the memory has noticed by itself into news."""
+        keeper, arm = self._keeper, self._keeper.known.arm
+        if arm is not self._arm:
+            self._arm, self._state, self._changed_at = arm, (False, False, 0), -math.inf
+        if arm is None:
+            return
+        report = arm.report
+        (was_ready, was_changed, changes), state = self._state, (report.ready, report.changed, report.changes)
+        if state == self._state:
+            return
+        self._state = state
+        if report.changed and not was_changed:
+            keeper.acknowledge("adapt", "", True, f"the arm has changed: {report.change}")
+        elif not report.changed and (was_changed or report.changes > changes):
+            self._changed_at = time.monotonic()
+            keeper.acknowledge("adapt", "", True, f"adapted to a change: {report.change}")
+        elif report.ready and not was_ready:
+            self._node.get_logger().info(
+                f"Ready: {report.samples:,} samples, held-out error {report.error * 1e3:.3g} mm."
+            )
+        keeper.news.set()
+
+    def report(self) -> None:
+        node, known = self._node, self._keeper.known
+        status = status_of(self._keeper)
+        status.header.stamp = node.get_clock().now().to_msg()
+        status.saved, status.file_problem = self._saving.saved, self._saving.problem
+        status.running_motion = self._motions.running
+        self._status.publish(status)
+        recently = time.monotonic() - self._changed_at < CHANGE_WARNING
+        entries = diagnose(
+            node.get_fully_qualified_name(), status, known.stream_problem or known.pairer.waiting, recently
+        )
+        self._diagnostics.publish(DiagnosticArray(header=status.header, status=entries))
+
+        # A call of rclpy's logger takes a millisecond or more, so each is given all its lines at once.
+        fresh = [each for each in status.acknowledgements if each.number > self._logged]
+        self._logged = fresh[-1].number if fresh else self._logged
+        if lines := [*known.pairer.notices(), *(_line(each) for each in fresh if each.accepted)]:
+            node.get_logger().info("\n".join(lines))
+        if lines := [_line(each) for each in fresh if not each.accepted]:
+            node.get_logger().warning("\n".join(lines))
+
+
+def _line(outcome: Any) -> str:
+    name = f" '{outcome.name}'" if outcome.name else ""
+    return f"{outcome.action}{name}{'' if outcome.accepted else ' refused'}: {outcome.message}"

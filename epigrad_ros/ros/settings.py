@@ -1,0 +1,58 @@
+"""The `epigrad` node's parameters, each declared once with its bounds and its description."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.ros.parameters import parameter
+
+
+@dataclass
+class Settings:
+    joint_names: tuple[str, ...] = parameter(
+        (), "The arm's joints. By default, those of the memory file or those found on joint_states.", of=str
+    )
+    lower_limits: tuple[float, ...] = parameter(
+        (), "One for each of joint_names; -.inf for a continuous joint. By default, the range seen.", of=float
+    )
+    upper_limits: tuple[float, ...] = parameter(
+        (), "One for each of joint_names; .inf for a continuous joint. By default, the range seen.", of=float
+    )
+    command_joints: tuple[str, ...] = parameter(
+        (), "The controller's joints, which trajectories name. By default, all joints.", of=str
+    )
+    frame_id: str = parameter("", "The frame of the tool poses. By default, that of the first one.")
+    memory_file: str = parameter("", "The file to resume from and to save to. By default, nothing is saved.")
+    autosave_period: float = parameter(30.0, "Seconds between saves of new samples.", (0.01, 1e6))
+    learn: bool = parameter(True, "Whether samples are learned, or only scored on ~/surprise.", live=True)
+    estimate_lag: bool = parameter(True, "Whether to estimate by how much the poses' stamps trail the joints'.")
+    seed: int = parameter(0, "The seed of a new memory.", (0, 2**31 - 1))
+    capacity: int = parameter(20_000, "The most samples that a new memory stores.", (100, 200_000))
+    max_uncertainty: float = parameter(
+        0.0, "Metres; a less certain IK answer is refused. 0 lets the memory choose.", (0.0, 1e6)
+    )
+    time_budget: float = parameter(0.02, "Seconds to search before a target is called unreachable.", (1e-5, 10.0))
+    max_joint_speed: float = parameter(
+        1.0, "The speed limit of every trajectory, in rad/s or m/s.", (1e-3, 1e3), live=True
+    )
+    joint_timeout: float = parameter(0.5, "Seconds after which joint states are too stale to move from.", (1e-3, 1e6))
+    next_state_rate: float = parameter(100.0, "Messages a second on ~/next_state.", (0.1, 1000.0))
+    next_state_samples: int = parameter(8, "Samples in each message on ~/next_state.", (1, 1000))
+
+    @property
+    def limits(self) -> Array | None:
+        """(n, 2), in the order of `joint_names`."""
+        return np.column_stack([self.lower_limits, self.upper_limits]) if self.lower_limits else None
+
+    def __post_init__(self) -> None:
+        count = len(self.joint_names)
+        if self.lower_limits or self.upper_limits:
+            for name in ("lower_limits", "upper_limits"):
+                if (given := len(getattr(self, name))) != count:
+                    raise EpigradError(f"parameter {name} has {given} values; joint_names has {count}")
+        if len(set(self.command_joints)) < len(self.command_joints):
+            raise EpigradError("parameter command_joints names a joint twice")
+        if count and (unknown := set(self.command_joints) - set(self.joint_names)):
+            raise EpigradError(f"parameter command_joints has '{min(unknown)}', which is not among joint_names")

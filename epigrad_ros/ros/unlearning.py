@@ -1,0 +1,119 @@
+"""Read an `Unlearn` message, and do what it says."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from epigrad_ros import checks
+from epigrad_ros.arm import ArmMemory, JointBox, ToolBox, ToolSphere
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.ros import convert, limits
+from epigrad_ros.ros.keeper import Keeper, Knowledge
+
+# Each kind of request: the action that its acknowledgement names, and the fields that ask for it.
+KINDS = {
+    "examples": ("unlearn", ("examples",)),
+    "current_pose": ("unlearn", ("current_pose",)),
+    "joint box": ("unlearn", ("joint_lower", "joint_upper")),
+    "tool box": ("unlearn", ("box_lower", "box_upper")),
+    "tool sphere": ("unlearn", ("sphere_centre", "sphere_radius")),
+    "lift": ("lift", ("lift",)),
+    "forget_between": ("forget", ("forget_between",)),
+    "forget_last": ("forget", ("forget_last",)),
+    "forget_samples": ("forget", ("forget_samples",)),
+    "branch": ("unlearn", ()),
+    "forget_motion": ("forget", ("forget_motion",)),
+}
+
+
+def kind_of(message: Any) -> str:
+    kinds = [kind for kind, (_, fields) in KINDS.items() if any(getattr(message, field) for field in fields)]
+    if message.branch.points or message.branch.joint_names or message.branch.header.frame_id:
+        kinds.append("branch")
+    if not kinds:
+        raise EpigradError(f"the message is empty; expected one of: {', '.join(KINDS)}")
+    if len(kinds) > 1:
+        raise EpigradError(f"the message asks for {' and '.join(kinds)} at once; send one message for each")
+    limits.short("name", message.name)
+    return kinds[0]
+
+
+def keep_out(keeper: Keeper, known: Knowledge, kind: str, message: Any) -> str:
+    """Unlearn a place, and return its name."""
+    arm = known.needed_arm()
+    known.check_frame(message.frame_id)
+    check_unused(known, message.name)
+    if kind == "examples":
+        return arm.unlearn(_configurations(arm, "examples", message), message.name)
+    if kind == "current_pose":
+        return arm.unlearn(keeper.current(arm.joint_names), message.name)
+    if kind == "joint box":
+        return arm.unlearn(_joint_box(arm, message), message.name)
+    if kind == "tool box":
+        corners = [_side(field, getattr(message, field), 3) for field in ("box_lower", "box_upper")]
+        return arm.unlearn(ToolBox(*corners), message.name)
+    centre = checks.vector("sphere_centre", message.sphere_centre, 3)
+    return arm.unlearn(ToolSphere(centre, checks.positive("sphere_radius", message.sphere_radius)), message.name)
+
+
+def lift(known: Knowledge, name: str) -> None:
+    holders = _holders(known)
+    if name not in holders:
+        raise EpigradError(f"nothing unlearned is called '{name}'; there are: {', '.join(holders) or 'none'}")
+    holders[name].lift(name)
+
+
+def check_unused(known: Knowledge, name: str) -> None:
+    """Places and branches share their names, because `lift` takes either."""
+    if name in _holders(known):
+        raise EpigradError(f"'{name}' is unlearned already; lift it first, or choose another name")
+
+
+def unused_name(known: Knowledge, stem: str) -> str:
+    holders = _holders(known)
+    return next(name for number in range(1, len(holders) + 2) if (name := f"{stem} {number}") not in holders)
+
+
+def forgetting(known: Knowledge, kind: str, message: Any, now: float) -> Callable[[], int]:
+    """The call that forgets what the message names, and returns how many samples that was."""
+    arm = known.needed_arm()
+    if kind == "forget_samples":
+        joints = _configurations(arm, "forget_samples", message)
+        return lambda: arm.forget(joints)
+    if kind == "forget_last":
+        first, last = now - checks.positive("forget_last", message.forget_last), now
+    else:
+        first, last = _side("forget_between", message.forget_between, 2)
+    return lambda: arm.forget(between=(first, last))
+
+
+def _holders(known: Knowledge) -> dict[str, Any]:
+    memories: list[Any] = [known.arm, *known.motions.values()]
+    return {entry.name: memory for memory in memories if memory is not None for entry in memory.unlearned}
+
+
+def _configurations(arm: ArmMemory, field: str, message: Any) -> Array:
+    names = message.joint_names or arm.joint_names
+    columns = convert.columns_of("joint_names", names, arm.joint_names)
+    return convert.rows_of(field, getattr(message, field), len(names), limits.MAX_EXAMPLES)[:, columns]
+
+
+def _joint_box(arm: ArmMemory, message: Any) -> JointBox:
+    names = message.joint_names or arm.joint_names
+    convert.columns_of("joint_names", names, ())
+    if unknown := [name for name in names if name not in arm.joint_names]:
+        raise EpigradError(f"joint_names has the unknown '{unknown[0]}'; this memory has: {', '.join(arm.joint_names)}")
+    columns = [arm.joint_names.index(name) for name in names]
+    lower, upper = np.full(len(arm.joint_names), -np.inf), np.full(len(arm.joint_names), np.inf)
+    lower[columns] = _side("joint_lower", message.joint_lower, len(names))
+    upper[columns] = _side("joint_upper", message.joint_upper, len(names))
+    return JointBox(lower, upper)
+
+
+def _side(field: str, values: Any, length: int) -> Array:
+    """`length` numbers, which may be infinite."""
+    array = np.array(values)
+    checks.vector(field, np.where(np.isinf(array), 0.0, array), length)
+    return array
