@@ -1,0 +1,56 @@
+# Every target first sets up what it needs in a virtual environment. See docs/install.md.
+PYTHON ?= python3
+VENV ?= .venv
+ARGS ?=
+
+BIN := $(VENV)/bin
+BUILD_FILES := pyproject.toml setup.py CMakeLists.txt package.xml \
+	$(wildcard cmake/* msg/* srv/* launch/* config/* scripts/*)
+SOURCES := $(shell find epigrad_ros -name '*.py')
+
+# A sourced ROS installation must not be mixed with the ROS wheels.
+unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH PYTHONPATH LD_LIBRARY_PATH RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: demo install test lint bench stress clean
+
+demo: install
+	$(BIN)/epigrad demo $(ARGS)
+
+install: $(VENV)/.compiled
+
+test: install $(VENV)/.extra-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.extra-lint
+	$(BIN)/ruff check . scripts/*
+	$(BIN)/ruff format --check . scripts/*
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: install $(VENV)/.extra-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+stress: install
+	$(BIN)/python -m benchmarks $(or $(ARGS),stress)
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.created $(BUILD_FILES)
+	@echo "Installing the package and building its messages; this takes a few minutes."
+	$(BIN)/python -m pip install --quiet --editable '.[sim]'
+	touch $@
+
+$(VENV)/.extra-%: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+$(VENV)/.compiled: $(VENV)/.installed $(SOURCES)
+	@echo "Compiling the kernels."
+	$(BIN)/python -c 'from epigrad_ros import arm, motion; arm.compile_kernels(); motion.compile_kernels()'
+	touch $@

@@ -1,0 +1,3 @@
+/**/teacher:
+  ros__parameters:
+    lesson: branches

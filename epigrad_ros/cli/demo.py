@@ -1,0 +1,35 @@
+"""`epigrad demo`."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import click
+
+from epigrad_ros.errors import EpigradError
+
+
+@click.command()
+@click.option("--gui", is_flag=True, help="Open PyBullet's window.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="epigrad_demo.png",
+    show_default=True,
+    help="Where to save the picture, as PNG, PDF or SVG.",
+)
+def demo(gui: bool, output: Path) -> None:
+    """Watch a simulated Panda be learned and used over ROS.
+
+    The node learns the arm from its topics and reaches for targets, unlearns a place, and samples a branching motion.
+    """
+    if output.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise EpigradError(f"the picture {output} must end in .png, .pdf or .svg")
+    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
+        raise EpigradError(f"cannot write into {output.parent.resolve()}; name another place with --output")
+    if not importlib.util.find_spec("rclpy"):
+        raise EpigradError("the demo needs ROS 2: source an installation of it, or install with pip on Linux x86-64")
+    from epigrad_ros.ros.demo.show import show
+
+    show(output, gui)

@@ -1,0 +1,134 @@
+"""The demo's three acts. The node sees topics alone; `world`, a second PyBullet, picks targets and judges answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+from tqdm import tqdm
+
+from epigrad_ros.checks import Array
+from epigrad_ros.ros import convert
+from epigrad_ros.ros.demo import lessons
+from epigrad_ros.ros.demo.client import Client
+from epigrad_ros.ros.demo.lessons import LEFT, RIGHT
+from epigrad_ros.simulation import SimulatedArm
+
+TARGETS = 5
+TARGET_SPREAD = 0.7  # rad about the home pose: in front of the arm, above the floor
+
+PLACE = (0.13, 0.28, 0.05, 0.8)  # x, y, radius, height (m)
+LEANING = np.array([1.3, 0.9, -1.2, -1.9, 0.9, 1.9, 0.8])  # the elbow leans to the left, into the place
+TURNED_AWAY = LEANING - [1.0, 0, 0, 0, 0, 0, 0]
+
+ROLLOUTS = 100
+
+
+@dataclass(frozen=True)
+class Learning:
+    seen: Array  # (N, 3) measured tool positions
+    skeletons: Array  # (targets, links, 3), where the arm came to rest
+    errors: Array  # m
+
+
+@dataclass(frozen=True)
+class Reach:
+    skeletons: Array  # (steps, links, 3) along the move
+    error: float  # m
+    touches: bool
+
+
+@dataclass(frozen=True)
+class Avoiding:
+    before: Reach
+    after: Reach
+
+
+@dataclass(frozen=True)
+class Branching:
+    before: list[Array]  # the tool's path in each rollout
+    after: list[Array]
+
+
+def progress_bar(description: str, total: int) -> tqdm:
+    """A bar on a terminal, which leaves no trace."""
+    layout = "  {desc} {bar:30} {percentage:3.0f}%"
+    return tqdm(desc=description, total=total, bar_format=layout, leave=False, disable=None)
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def learn_and_reach(client: Client, world: SimulatedArm, rng: np.random.Generator) -> Learning:
+    say("1. Learn. A Panda moves about, and the node watches its joints and its noisy tool pose. It has no URDF.")
+    seen: list[tuple[float, float, float]] = []
+    client.on_tool_pose = lambda message: seen.append(convert.xyz(message.pose.position))
+    with progress_bar("watching", 100) as bar:
+        lessons.let_explore(client, lambda share: bar.update(int(100 * share) - bar.n))
+    client.on_tool_pose = lambda _: None
+    say(f"  Learned from {client.status.samples:,} samples.")
+
+    client.move(world.home)
+    reached, errors = [], []
+    for number in range(1, TARGETS + 1):
+        goal = world.home + rng.uniform(-TARGET_SPREAD, TARGET_SPREAD, len(world.home))
+        joints, distance, angle = _reach(client, world, goal)
+        say(f"  Target {number}: error {1e3 * distance:.3f} mm and {1e3 * angle:.2f} mrad, as PyBullet measures it.")
+        reached.append(joints)
+        errors.append(distance)
+    return Learning(np.array(seen), world.skeletons(reached), np.array(errors))
+
+
+def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generator) -> Avoiding:
+    say("2. Unlearn. On the way to a target, the elbow enters a place where it should not be.")
+    client.set_simulator(pillar=list(PLACE), solid_pillar=False)
+    world.add_pillar(PLACE[:2], *PLACE[2:])
+
+    def attempt(when: str) -> Reach:
+        start = client.move(TURNED_AWAY)
+        joints, distance, _ = _reach(client, world, LEANING)
+        way = np.linspace(start, joints, 50)
+        touches = bool(world.collides(way).any())
+        say(f"  {when}: error {1e3 * distance:.3f} mm; the arm {'enters' if touches else 'keeps out of'} the place.")
+        return Reach(world.skeletons(way), distance, touches)
+
+    before = attempt("Before")
+    count = lessons.unlearn_obstacles(client, world, rng)
+    say(f"  Sent {count:,} configurations that touch the place to ~/unlearn.")
+    after = attempt("After")
+    client.unlearn(lift=lessons.PILLAR_NAME)
+    world.remove_obstacles()
+    return Avoiding(before, after)
+
+
+def take_branches(client: Client, world: SimulatedArm, rng: np.random.Generator) -> Branching:
+    shown = lessons.SHOWN
+    say(f"3. Branch. The tool is shown past a post, {shown.count(LEFT)} times left and {shown.count(RIGHT)} right.")
+    lessons.teach_branches(client, world.home, rng)
+
+    def roll_out(when: str) -> list[Array]:
+        """Sample many motions, and make one that takes the commonest way."""
+        paths = []
+        with progress_bar("sampling", ROLLOUTS) as bar:
+            for seed in range(ROLLOUTS):
+                paths.append(world.poses(client.sample(seed))[0])
+                bar.update()
+        sides = [lessons.side_of(path) for path in paths]
+        say(f"  {when}: of {ROLLOUTS} new motions, {sides.count(LEFT)} pass left and {sides.count(RIGHT)} right.")
+        client.sample(sides.index(max(sides, key=sides.count)), execute=True)
+        return paths
+
+    before = roll_out("Before")
+    client.unlearn(branch=lessons.demonstration(RIGHT, rng))
+    say("  Sent one example of the right branch to ~/unlearn.")
+    client.move(world.home)
+    return Branching(before, roll_out("After"))
+
+
+def _reach(client: Client, world: SimulatedArm, goal: Array) -> tuple[Array, float, float]:
+    """Ask for the pose of `goal` and go to the answer: the joints at rest, and the true error (m, rad)."""
+    (position,), (orientation,) = world.poses(goal)
+    joints = client.move(client.solve(position, orientation))
+    (true_position,), (true_orientation,) = world.poses(joints)
+    turn = Rotation.from_quat(true_orientation) * Rotation.from_quat(orientation).inv()
+    return joints, float(np.linalg.norm(true_position - position)), float(turn.magnitude())
