@@ -36,6 +36,8 @@ class Clusters:
 def clusters_of(landscape: Landscape) -> Clusters:
     """Each basin of `U` proposes a cluster. Neighbours merge while the BIC gains, and EM settles the overlaps."""
     rows, tuning = landscape.rows, landscape.tuning
+    if not landscape.contents.digest.count:
+        return Clusters(rows[:0], np.empty((0, rows.shape[1], rows.shape[1])), np.empty(0))
     with one_thread():
         ends = _ends(landscape)
         axes = principal_axes(rows)

@@ -25,7 +25,10 @@ UNMERGEABLE = (
 
 @dataclass(frozen=True)
 class Digest:
-    """A bounded stand-in for `count` samples: a uniform draw of their `rows`, and the `box` around them all."""
+    """A bounded stand-in for `count` samples: a uniform draw of their `rows`, and the `box` around them all.
+
+    Once everything has been unlearned, `count` is 0 and the last rows stay only to give the shape.
+    """
 
     rows: Array
     count: int
@@ -37,6 +40,8 @@ class Digest:
         return cls(draw(samples, KEPT, np.random.default_rng(seed)).copy(), len(samples), box)
 
     def __add__(self, other: "Digest") -> "Digest":
+        if not (self.count and other.count):
+            return self if self.count else other
         count = self.count + other.count
         box = np.array([np.minimum(self.box[0], other.box[0]), np.maximum(self.box[1], other.box[1])])
         rng = np.random.default_rng([self.count, other.count])
@@ -47,7 +52,8 @@ class Digest:
     @classmethod
     def unpack(cls, section: Section) -> "Digest":
         rows = checks.finite("rows", section.array("rows", (None, None)))
-        count = checks.whole("count", section.value("count", int), len(rows), 2**48)
+        count = section.value("count", int)
+        checks.whole("count", count, len(rows) if count else 0, 2**48)
         checks.whole("the number of rows", len(rows), 1, KEPT)
         box = checks.finite("box", section.array("box", (2, rows.shape[1])))
         if (rows < box[0]).any() or (rows > box[1]).any():
@@ -76,10 +82,17 @@ class Contents:
     @property
     def prior(self) -> float:
         """`α`, with `β = 1`."""
-        chosen = self.settings.prior or self.tuning.smoothing * self.digest.count
+        chosen = self.settings.prior or self.tuning.smoothing * max(self.digest.count, 1)
         return max(chosen, LEAST_PRIOR * float(np.trace(self.gram)), 1 / checks.LARGEST)
 
+    @property
+    def smoothing(self) -> float:
+        """`α` for each sample."""
+        return self.prior / max(self.digest.count, 1)
+
     def plus(self, samples: Array) -> "Contents":
+        if not self.digest.count:
+            return Contents.of(samples, self.settings)
         digest = self.digest + Digest.of(samples, self.settings.seed + self.digest.count)
         large = len(samples) >= max(10, self.digest.count / 20)
         contents = self

@@ -46,6 +46,8 @@ class Landscape:
 
         A row that is left out has `U / (1 − U)`. The bound from the 90th percentile keeps strays from lifting it.
         """
+        if not self.contents.digest.count:
+            return 0.0
         own = np.minimum(self.values(self.rows[:2048]), 1 - 1e-12)
         most, nearly_all = np.quantile(own / (1 - own), (0.9, 0.99))
         return float(min(1.25 * nearly_all, 10 * most, MOST_FAMILIAR))

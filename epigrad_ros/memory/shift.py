@@ -33,7 +33,7 @@ def shift_of(landscape: Landscape, batch: Array) -> Shift:
     rng = np.random.default_rng(landscape.contents.settings.seed)
     batch, stored = draw(batch, ROWS, rng), landscape.rows[:ROWS]
     features = features_of(landscape.weights, np.vstack([batch, stored]))
-    gram, smoothing = features.T @ features, landscape.contents.prior / landscape.contents.digest.count
+    gram, smoothing = features.T @ features, landscape.contents.smoothing
     fine, broad = (features @ root_of(gram, len(features) * max(smoothing, least)).T for least in (1e-10, BROAD))
     members = np.tile(np.arange(len(features)) < len(batch), (SHUFFLES + 1, 1))
     members[1:] = rng.permuted(members[1:], axis=1)
