@@ -1,0 +1,117 @@
+"""A model together with what was unlearned from it, and the next state that the two give."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.motion.corridors import CELLS, Fit, remembered
+from epigrad_ros.motion.demonstrations import normalise_poses, resample
+from epigrad_ros.motion.model import Model
+from epigrad_ros.motion.records import Mode, NextState
+
+LEAST_PROBABLE = 1e-4  # a mode below this is left out
+RETURN = 0.25  # of the motion: about how long an unusual deviation takes to fade
+STRANGE = 3.0  # times the edge of the familiar: a run that goes further is none of the branch's
+CLEARLY_NEARER = 0.5  # an example counts for a branch if it is at most this share as far from it as the next one is
+
+
+@dataclass(frozen=True)
+class State:
+    """Immutable. `unlearned` pairs each name with the demonstrations that were on its branch.
+
+    Those keep out whichever branch they are on after later demonstrations, and with it the later ones like them.
+    """
+
+    model: Model
+    unlearned: tuple[tuple[str, Array], ...] = ()
+
+    def branches_of(self, demonstrations: Array) -> tuple[int, ...]:
+        return tuple(index for index, own in enumerate(self.model.members) if np.isin(own, demonstrations).any())
+
+    @cached_property
+    def shares(self) -> Array:
+        """The probability of each branch before anything is observed. All are zero if all are unlearned."""
+        counts = np.array([len(own) for own in self.model.members])
+        counts[[branch for _, demonstrations in self.unlearned for branch in self.branches_of(demonstrations)]] = 0
+        return counts / max(counts.sum(), 1)
+
+    @cached_property
+    def open(self) -> Array:
+        return np.flatnonzero(self.shares)
+
+    def probabilities(self, against: Array) -> Array:
+        """The probability of each branch, given the evidence `against` it in nats."""
+        if len(self.open) == 0:
+            names = ", ".join(name for name, _ in self.unlearned)
+            raise EpigradError(f"every branch of this motion is unlearned; teach another, or lift one of: {names}")
+        weights = self.shares * np.exp(np.minimum(against[self.open].min() - against, 0))
+        weights[weights < LEAST_PROBABLE * weights.max()] = 0
+        return weights / weights.sum()
+
+    def observe(self, phase: float, history: Array) -> tuple[Fit, Array, Array]:
+        """Weigh a `history` that is even in time from 0 to `phase`.
+
+        Returns the fit of its last state, the evidence against each branch, and for each branch what is known: the
+        deviation and, from more than one state, the step into it over one knot.
+        """
+        corridors, last = self.model.corridors, len(history) - 1
+        if last == 0 or phase == 0:
+            fit = corridors.fit(np.array([phase]), history[last:])
+            return fit, fit.deficits()[0], fit.deviations[0]
+        back = min(last / (phase * (self.model.knots - 1)), last)  # rows to the knot before
+        rows = np.arange(-3, last, 1 + last // CELLS)
+        rows[:3] = last, max(int(last - back), 0), min(int(last - back) + 1, last)
+        rows = np.maximum(rows, 0)
+        fit = corridors.fit(rows * (phase / last), history[rows])
+        deficits, (now, earlier, later) = fit.deficits(), fit.deviations[:3]
+        before = earlier + (last - back - rows[1]) * (later - earlier)
+        step = (now - before) * (last / (back * phase * (self.model.knots - 1)))
+        return fit, np.maximum(remembered(deficits), deficits[0]), np.concatenate([now, step], axis=1)
+
+    def next_state(
+        self, phase: float, distances: Array, against: Array, known: Array, count: int, rng: np.random.Generator
+    ) -> NextState:
+        """The modes one knot after `phase`, and `count` samples of them. The arrays have a row for each branch."""
+        model, probabilities = self.model, self.probabilities(against)
+        knot, knots, columns = model.knot_at(phase), model.knots, model.corridors.paths.shape[2]
+        ahead = min(phase + 1 / (knots - 1), 1.0)
+        part, centres = (ahead - phase) * (knots - 1), model.corridors.means(ahead)
+        kept = 1 - part / (1 + RETURN * (knots - 1))
+        samples, draws, modes = np.empty((count, columns)), rng.multinomial(count, probabilities), []
+        for branch in probabilities.nonzero()[0].tolist():
+            usual = model.memories[branch].usual_part(knot, known[branch])
+            deviation, factor = model.memories[branch].gaussian(knot, usual)
+            mean = (
+                centres[branch]
+                + part * deviation
+                + (1 - part - kept) * usual[:columns]
+                + kept * known[branch, :columns]
+            )
+            factor *= part
+            if drawn := draws[branch]:
+                first = draws[:branch].sum()
+                samples[first : first + drawn] = mean + rng.standard_normal((drawn, factor.shape[1])) @ factor.T
+            if model.shown.poses:
+                normalise_poses(mean)
+            modes.append(Mode(branch, float(probabilities[branch]), mean, factor @ factor.T))
+        if model.shown.poses:
+            normalise_poses(samples)
+        modes.sort(key=lambda mode: -mode.probability)
+        familiar = bool(distances[self.open].min() <= 1)
+        return NextState(ahead, rng.permutation(samples) if count > 1 else samples, tuple(modes), familiar)
+
+    def like(self, example: Array) -> Array:
+        """The demonstrations on the branch that `example` takes, and on any other that it fits just as well."""
+        corridors = self.model.corridors
+        run = resample(example, corridors.paths.shape[1])
+        fit = corridors.fit(np.linspace(0, 1, len(run)), run)
+        against, lengths = fit.deficits().mean(axis=0), np.linalg.norm(fit.deviations, axis=(0, 2))
+        best = int(against.argmin())
+        rivals = np.delete(lengths, best)
+        fits = np.quantile(fit.distances[:, best], 0.9) <= STRANGE
+        if not fits and not (len(rivals) and lengths[best] <= CLEARLY_NEARER * rivals.min()):
+            raise EpigradError("the example is like no branch of this motion; show one whole run of it, start to end")
+        return np.concatenate([self.model.members[branch] for branch in np.flatnonzero(against <= 2 * against[best])])
