@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numba.extending
 import threadpoolctl
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,24 +26,39 @@ def _fingerprint(module_name: str) -> str:
     Numba looks at a kernel's own file alone, and would keep stale code for a callee that changed in another.
     """
     module = sys.modules[module_name]
-    callees = {value.__module__ for value in vars(module).values() if numba.extending.is_jitted(value)}
+    wrapped = {value.__module__ for value in vars(module).values() if hasattr(value, "__wrapped__")}
+    callees = {name for name in wrapped if name.startswith("epigrad_ros.")}
     parts = [Path(str(module.__file__)).read_text("utf-8"), *map(_fingerprint, sorted(callees - {module_name}))]
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 
-def kernel(function: Function) -> Function:
+def _compile(function: Function, **options: bool) -> Function:
+    return cast(Function, numba.njit(no_cfunc_wrapper=True, **_OPTIONS, **options)(function))  # type: ignore[call-overload]
+
+
+def kernel(function: Function, allocates: bool = True) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached in the user's cache folder."""
     users_choice = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(_CACHE / "epigrad_ros" / _fingerprint(function.__module__))  # type: ignore[attr-defined]
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))  # type: ignore[call-overload]
+        return _compile(function, cache=True, _nrt=allocates)
     finally:
         numba.config.CACHE_DIR = users_choice  # type: ignore[attr-defined]
 
 
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that may not allocate, which spares it the counting of references."""
+    return kernel(function, allocates=False)
+
+
+def routine(function: Function) -> Function:
+    """Compile a large part of several kernels. It may not allocate, and Python cannot call it."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
 def inlined(function: Function) -> Function:
-    """Compile a part of a kernel. It may not allocate, which spares it the counting of references."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))  # type: ignore[call-overload]
+    """Compile a small part of a kernel into its callers. It may not allocate, and Python cannot call it."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
 @functools.cache

@@ -31,3 +31,8 @@ def uncertainties(weights: Array, root: Array, points: Array) -> Array:
         whitened = features_of(weights, points[first : first + CHUNK]) @ root.T
         values[first : first + CHUNK] = np.einsum("ij,ij->i", whitened, whitened)
     return values
+
+
+def left_out(values: Array) -> Array:
+    """From `U` of stored samples, the `U` that each would have had it not been stored (Sherman–Morrison)."""
+    return values / np.maximum(1 - values, 1e-12)
