@@ -44,6 +44,8 @@ def connect(gui: bool) -> Any:
             from pybullet_utils.bullet_client import BulletClient
         except ModuleNotFoundError:
             raise EpigradError("the simulator needs PyBullet; install it with: pip install pybullet") from None
+    # When PyBullet cannot open its window it ends the process, and what it prints is the only explanation.
+    with contextlib.nullcontext() if gui else diverted_output():
         client = BulletClient(pybullet.GUI if gui else pybullet.DIRECT)
     client.setAdditionalSearchPath(pybullet_data.getDataPath())
     client.setGravity(0, 0, -GRAVITY)
