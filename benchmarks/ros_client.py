@@ -8,21 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import rclpy
-from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
+from epigrad_ros.msg import Status, Unlearn
+from epigrad_ros.srv import Predict, RunMotion, SampleTrajectory, SolveIk, SolvePath, Suggest
+from geometry_msgs.msg import Pose, PoseStamped, Quaternion
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
-from epigrad_ros import ArmMemory
+import epigrad_ros
 from epigrad_ros.arm.follow import Move
-from epigrad_ros.msg import Status, Unlearn
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.isolation import Child, private_domain, start_node
 from epigrad_ros.simulation import SimulatedArm
-from epigrad_ros.srv import Predict, RunMotion, SampleTrajectory, SolveIk, SolvePath, Suggest
 
 NODE, SIMULATOR = "epigrad_ros.ros.node", "epigrad_ros.ros.simulator"
 FRAME = "world"
@@ -196,7 +197,7 @@ def learned(body: SimulatedArm, path: Path, count: int = 300, noise: float = 0.0
     rng = np.random.default_rng(0)
     joints = body.random_joints(count, rng)
     positions, orientations = body.measure(joints, rng, noise, 4 * noise)
-    arm = ArmMemory(body.joint_names, body.limits, frame=FRAME)
+    arm = epigrad_ros.ArmMemory(body.joint_names, body.limits, frame=FRAME)
     arm.learn(joints, positions, orientations if oriented else None, times=1.0 + np.arange(count))
     arm.save(path)
     return path
@@ -204,7 +205,7 @@ def learned(body: SimulatedArm, path: Path, count: int = 300, noise: float = 0.0
 
 def pose_of(position: Any, orientation: Any = None) -> Pose:
     turned = Quaternion() if orientation is None else convert.quaternion_of(np.asarray(orientation, float))
-    place: Point = convert.point_of(np.asarray(position, float))
+    place = convert.point_of(np.asarray(position, float))
     return Pose(position=place, orientation=turned)
 
 
@@ -242,7 +243,7 @@ def demonstration(name: str, columns: Sequence[str], states: Any, duration: floa
 
 
 def swings(home: np.ndarray, sides: Sequence[int], seed: int = 0, steps: int = 40) -> list[np.ndarray]:
-    """Joint paths from `home` that swing the first joint out to one side (+1 or -1) and back, while the second leans."""
+    """Joint paths from `home`: the first joint swings to one side (+1 or -1) and back, while the second leans."""
     rng, phase = np.random.default_rng(seed), np.linspace(0, 1, steps)
     paths = [home + rng.normal(0, 0.01, len(home)) * np.ones((steps, 1)) for _ in sides]
     for path, side in zip(paths, sides, strict=True):
@@ -263,11 +264,7 @@ def miss(body: SimulatedArm, joints: Any, position: Any, orientation: Any = None
     return float(np.linalg.norm(positions[0] - position)), float(turn)
 
 
-def descendants(pid: int) -> list[int]:
-    """The children of a process, whichever of its threads started them."""
-    return [int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()]
-
-
-def megabytes(pid: int, field: str = "VmRSS") -> float:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next((int(line.split()[1]) / 1024 for line in lines if line.startswith(field)), 0.0)
+def family(node: Child) -> list[psutil.Process]:
+    """The node's process, and its worker."""
+    process = psutil.Process(node.process.pid)
+    return [process, *(child for child in process.children() if "fitter" in " ".join(child.cmdline()))]

@@ -86,7 +86,9 @@ class Keeper:
             arm = self.new_arm(settings.joint_names)
         lag = None if settings.estimate_lag else 0.0
         frame = (arm.frame if arm else "") or settings.frame_id
-        pairer = Pairer(arm.joint_names if arm else None, lag=lag, frame=frame, seed=settings.seed)
+        pairer = Pairer(
+            arm.joint_names if arm else None, lag=lag, frame=frame, seed=settings.seed, executor=self.executor
+        )
         self.known = Knowledge(pairer, arm, stored.motions)
 
     def new_arm(self, names: Sequence[str]) -> ArmMemory:

@@ -4,11 +4,11 @@ from epigrad_ros.errors import EpigradError
 
 MAX_TARGETS = 10_000  # in one path: ten metres in steps of a millimetre
 MAX_EXAMPLES = 100_000  # configurations to unlearn or to forget in one message
-MAX_POINTS = 100_000  # in one demonstration: 100 s at 1 kHz
+MAX_POINTS = 50_000  # in one demonstration: 50 s at 1 kHz
 MAX_SUGGESTIONS = 100
 MAX_NAMES = 1_000  # joints in one message, the arm's and others
 MAX_NAME_LENGTH = 200
-MAX_MESSAGE_BYTES = 32 << 20  # on ~/unlearn and ~/demonstration; checked before the message is decoded
+MAX_MESSAGE_BYTES = 8 << 20  # on ~/unlearn and ~/demonstration; checked before the message is decoded
 MAX_WAITING_CHANGES = 1_000  # demonstrations and forgettings that wait for their fit
 MAX_WAITING_BYTES = 256 << 20
 

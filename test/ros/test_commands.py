@@ -1,0 +1,90 @@
+import time
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import PointStamped
+from sensor_msgs.msg import JointState
+from support.ros import assert_accepted_by_a_controller, assert_reaches, target_at
+from trajectory_msgs.msg import JointTrajectory
+
+from benchmarks.ros_client import SIMULATOR, joint_state, miss, move_of, stamped_pose, wait_for
+from benchmarks.ros_driver import Driver
+from epigrad_ros.ros.convert import point_of
+from epigrad_ros.ros.isolation import start_node
+
+
+@pytest.fixture(scope="module")
+def sent(served):
+    return served.listen("epigrad/joint_trajectory", JointTrajectory)
+
+
+@pytest.fixture
+def commands(sent):
+    time.sleep(0.3)  # for those of the test before
+    sent.clear()
+    return sent
+
+
+def insist(client, topic, target, condition):
+    return wait_for(lambda: client.publish(f"epigrad/{topic}", target) or condition(), "an effect", period=0.05)
+
+
+def refused_for(client, word):
+    return lambda: any(word in each.message and not each.accepted for each in client.status.acknowledgements)
+
+
+def test_stale_joint_states_give_no_command(served, panda, commands):
+    served.publish("joint_states", joint_state(panda.home, panda.joint_names))
+    time.sleep(1.5)
+    insist(served, "target", stamped_pose(*target_at(panda, panda.home + 0.1)), refused_for(served, "stale"))
+    assert not commands
+
+
+@pytest.mark.parametrize(
+    ("target", "word"),
+    [
+        (stamped_pose([3.0, 0.0, 0.0]), "unreachable"),
+        (stamped_pose([0.3, 0.0, 0.5], [0, 0, 0, 0]), "zero"),
+        (stamped_pose([0.3, 0.0, 0.5], frame="camera"), "camera"),
+    ],
+)
+def test_a_target_that_cannot_be_solved_gives_no_command(served, panda, commands, target, word):
+    with Driver(served.node, panda, lambda _: panda.home):
+        insist(served, "target", target, refused_for(served, word))
+    assert not commands
+
+
+def test_a_pose_or_a_point_becomes_a_command_within_the_speed_limit(served, panda, commands):
+    position, orientation = target_at(panda, panda.home + 0.3)
+    with Driver(served.node, panda, lambda _: panda.home):
+        insist(served, "target", stamped_pose(position, orientation), lambda: commands)
+        assert_reaches(panda, commands[0].points[0].positions, position, orientation)
+        point = position + 0.05
+        insist(
+            served,
+            "target_point",
+            PointStamped(point=point_of(point)),
+            lambda: miss(panda, commands[-1].points[0].positions, point)[0] < 1e-4,
+        )
+    for command in commands:
+        assert_accepted_by_a_controller(command, panda.joint_names, panda.home, 1.0)
+
+
+def test_the_simulated_arm_follows_a_circle_at_200_hz_on_one_branch(served, panda, commands):
+    remap = ["-r", "joint_trajectory:=epigrad/joint_trajectory"]
+    centre, orientation = target_at(panda, panda.home)
+    angles = np.linspace(0, 2 * np.pi, 800)
+    circle = centre + 0.08 * np.column_stack([np.sin(angles), 1 - np.cos(angles), 0 * angles])
+    with start_node(SIMULATOR, {"explore": False}, ros_arguments=remap):
+        states = served.listen("joint_states", JointState)
+        insist(served, "target", stamped_pose(centre, orientation), lambda: commands and states)
+        farthest = 0.0
+        for position in circle:
+            served.publish("epigrad/target", stamped_pose(position, orientation))
+            farthest = max(farthest, miss(panda, states[-1].position, centre)[0])
+            time.sleep(0.005)
+        wait_for(lambda: miss(panda, states[-1].position, centre)[0] < 1e-3, "the arm to arrive")
+    joints = np.array([move_of(command).joints[0] for command in commands])
+    assert len(joints) > 400
+    assert farthest > 0.14
+    assert np.abs(np.diff(joints, axis=0)).max() < 0.2

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from epigrad_ros.msg import Configuration, Unlearn
+from support.ros import assert_reaches, refusal, target_at
+from visualization_msgs.msg import Marker, MarkerArray
+
+from benchmarks.ros_client import Client, path_request, wait_for
+from benchmarks.ros_driver import Driver
+from epigrad_ros.ros.convert import configurations_of
+
+NAN = float("nan")
+SPHERE = {"sphere_centre": [0.5, 0.2, 0.4], "sphere_radius": 0.1}
+
+
+@pytest.fixture(autouse=True)
+def _lift_all(served):
+    yield
+    served.changes("unlearn", [Unlearn(lift=place.name) for place in served.status.unlearned])
+
+
+@pytest.mark.parametrize("region", [SPHERE, {"box_lower": [0.4, 0.1, 0.3], "box_upper": [0.6, 0.3, 0.5]}])
+def test_a_place_in_tool_space_is_refused_until_it_is_lifted(served, panda, region):
+    assert served.unlearn(name="cup", **region).accepted
+    assert [place.name for place in served.status.unlearned] == ["cup"]
+    answer = served.solve([0.5, 0.2, 0.4], None, panda.home)
+    assert answer.status == answer.UNLEARNED
+    line = np.linspace([0.5, -0.2, 0.4], [0.5, 0.4, 0.4], 61)
+    assert 25 < served.call("solve_path", path_request(line, None, panda.home)).stopped_at < 32
+    assert served.unlearn(lift="cup").accepted
+    assert served.solve([0.5, 0.2, 0.4], None, panda.home).success
+
+
+def test_a_box_of_one_joint_makes_the_arm_reach_another_way(served, panda):
+    assert served.unlearn(joint_names=["panda_joint1"], joint_lower=[-0.3], joint_upper=[0.3]).accepted
+    target = target_at(panda, panda.home)
+    joints = served.solve(*target, panda.home).joints.position
+    assert abs(joints[0]) >= 0.3
+    assert_reaches(panda, joints, *target)
+    assert all(abs(each.positions[0]) >= 0.3 for each in served.call("suggest", count=10).configurations)
+
+
+def test_examples_in_any_order_of_joints_are_avoided(served, panda):
+    examples = panda.home + np.random.default_rng(0).normal(0, 0.1, (200, 7))
+    outcome = served.unlearn(examples=configurations_of(examples[:, ::-1]), joint_names=list(panda.joint_names[::-1]))
+    assert [(place.name, place.examples) for place in served.status.unlearned] == [(outcome.name, 200)]
+    answer = served.solve(*target_at(panda, panda.home), panda.home)
+    assert answer.success
+    assert np.abs(answer.joints.position - panda.home).max() > 0.2
+
+
+def test_the_current_pose_is_unlearned_only_while_it_is_known(served, panda):
+    assert "joint_states" in refusal(served.unlearn(current_pose=True))
+    with Driver(served.node, panda, lambda _: panda.home):
+        wait_for(lambda: served.unlearn(current_pose=True).accepted, "joint states")
+    answer = served.solve(*target_at(panda, panda.home), panda.home)
+    assert np.abs(answer.joints.position - panda.home).max() > 0.02
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({}, ["empty"]),
+        ({"name": "only a name"}, ["empty"]),
+        ({"current_pose": True, **SPHERE}, ["current_pose", "sphere"]),
+        ({"sphere_centre": [0.0, 0.0, 0.0]}, ["sphere_radius"]),
+        ({"sphere_radius": 0.1}, ["sphere_centre", "0", "3"]),
+        ({**SPHERE, "sphere_radius": NAN}, ["sphere_radius"]),
+        ({**SPHERE, "frame_id": "camera"}, ["camera", "world"]),
+        ({"box_lower": [0.0, 0.0, 0.0]}, ["box_upper"]),
+        ({"box_lower": [0.0, 0.0, 0.0], "box_upper": [1.0, -1.0, 1.0]}, ["lower"]),
+        ({"joint_lower": [0.0] * 9, "joint_upper": [1.0] * 9}, ["9", "7"]),
+        ({"joint_lower": [NAN] * 7, "joint_upper": [1.0] * 7}, ["joint_lower", "NaN"]),
+        ({"joint_names": ["elbow"], "joint_lower": [0.0], "joint_upper": [1.0]}, ["elbow", "panda_joint1"]),
+        ({"examples": [Configuration(positions=[0.0] * 7), Configuration()]}, ["row 1", "0", "7"]),
+        ({"examples": [Configuration(positions=[NAN] * 7)]}, ["examples", "NaN"]),
+        ({"lift": "nothing"}, ["nothing"]),
+        ({"forget_between": [1.0]}, ["forget_between", "1", "2"]),
+        ({"forget_between": [-2.0, -1.0]}, ["no"]),
+        ({"forget_last": -1.0}, ["forget_last"]),
+        ({"forget_motion": "wave"}, ["wave"]),
+    ],
+)
+def test_a_bad_message_is_refused_with_its_cause_and_changes_nothing(served, fields, words):
+    samples, message = served.status.samples, refusal(served.unlearn(**fields))
+    assert all(word in message for word in words), message
+    assert (served.status.unlearned, served.status.samples) == ([], samples)
+
+
+def test_a_name_is_not_used_twice(served):
+    assert served.unlearn(name="cup", **SPHERE).accepted
+    assert "cup" in refusal(served.unlearn(name="cup", **SPHERE))
+
+
+def test_a_late_subscriber_gets_the_last_acknowledgement(served):
+    outcome = served.unlearn(**SPHERE)
+    with Client(served.node.context) as late:
+        assert outcome in late.until(lambda status: status.ready).acknowledgements
+
+
+def test_the_markers_show_the_workspace_the_places_and_the_last_answer(served, panda):
+    served.unlearn(name="<cup>", **SPHERE)
+    served.unlearn(examples=configurations_of(panda.home[None]))
+    served.unlearn(joint_names=["panda_joint1"], joint_lower=[2.0], joint_upper=[2.5])
+    served.unlearn(box_lower=[-np.inf] * 3, box_upper=[np.inf, np.inf, 0.0])
+    answer = served.solve([0.4, -0.3, 0.3], None, panda.home)
+    arrays = served.listen("epigrad/markers", MarkerArray)
+    markers = wait_for(lambda: arrays, "markers")[-1].markers
+    shapes = {(marker.ns, marker.type): marker for marker in markers}
+    assert len(shapes["workspace", Marker.SPHERE_LIST].points) == served.status.samples
+    assert shapes["unlearned", Marker.SPHERE].scale.x == pytest.approx(0.2)
+    assert shapes["uncertainty", Marker.SPHERE].scale.x == pytest.approx(2 * answer.uncertainty, abs=1e-6)
+    assert [marker.ns for marker in markers].count("unlearned") == 4
+    assert "<cup>" in [marker.text for marker in markers]
+    assert {marker.header.frame_id for marker in markers} == {"world"}

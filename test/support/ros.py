@@ -1,0 +1,48 @@
+"""Feeding the node, and judging what it commands."""
+
+import time
+
+import numpy as np
+import pytest
+
+from benchmarks.ros_client import joint_state, miss, move_of, stamped_pose
+
+
+def target_at(body, joints):
+    (position,), (orientation,) = body.poses(np.array([joints]))
+    return position, orientation
+
+
+def assert_reaches(body, joints, position, orientation=None, within=1e-4):
+    distance, angle = miss(body, joints, position, orientation)
+    assert distance < within
+    assert angle < 10 * within
+
+
+def assert_accepted_by_a_controller(trajectory, names, start, speed):
+    """What joint_trajectory_controller checks of a message, and the speed limit."""
+    move = move_of(trajectory)
+    assert trajectory.joint_names == list(names)
+    assert (trajectory.header.stamp.sec, trajectory.header.stamp.nanosec) == (0, 0)
+    assert move.joints.shape == (len(move.times), len(names))
+    assert not any(point.velocities or point.accelerations or point.effort for point in trajectory.points)
+    steps = np.diff(move.times, prepend=0)
+    assert steps.min() > 0
+    assert (np.abs(np.diff(move.joints, axis=0, prepend=[start])).max(axis=1) / steps).max() <= speed * 1.0001
+
+
+def dropped(status):
+    return {count.reason: count.count for count in status.dropped}
+
+
+def send_sample(client, body, joints, stamp, pose=None):
+    """One joint state and one pose with the same stamp."""
+    client.publish("joint_states", joint_state(joints, body.joint_names, stamp))
+    client.publish("tool_pose", stamped_pose(*(pose or target_at(body, joints)), stamp=stamp))
+    time.sleep(0.001)
+
+
+def refusal(answer):
+    if getattr(answer, "success", False) or getattr(answer, "accepted", False):
+        pytest.fail(f"not refused: {answer}")
+    return answer.message
