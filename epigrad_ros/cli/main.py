@@ -7,7 +7,7 @@ import click
 
 from epigrad_ros.errors import EpigradError
 
-COMMANDS = ("demo",)
+COMMANDS = ("learn", "check", "solve", "predict", "info", "export", "demo")
 
 
 class _Commands(click.Group):

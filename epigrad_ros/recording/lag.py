@@ -34,8 +34,7 @@ class Lag:
 
     seconds: float
     certain: bool  # whether the arm has moved enough to pin it down
-    error: float  # m, that the chain leaves
-    chain: Chain | None = None
+    chain: Chain
 
 
 def checked_lag(lag: float | None) -> float | None:
@@ -65,40 +64,44 @@ def estimate_lag(history: JointHistory, poses: Poses, seed: int = 0, known: Lag 
     probes, speed = _probes(history, poses)
     if len(probes) < FEWEST_POSES:
         return None
-    best, chain = (known.seconds, known.chain if known.certain else None) if known else (0.0, None)
+    former = known.seconds if known else 0.0
+    best, hint = former, known.chain if known and known.certain else None
+    chains = []
     with one_thread():
         for _ in range(ROUNDS):
             fitted_at = best
-            chain = find_chain(samples_of(history.at(probes.times - best).joints, probes), seed, chain).chain
-            misfit = Misfit(history, probes, chain, best)
+            chains.append(find_chain(samples_of(history.at(probes.times - best).joints, probes), seed, hint).chain)
+            misfit = Misfit(history, probes, chains[-1], best)
             best = _minimum(misfit, fitted_at)
             if misfit(fitted_at) < misfit(best) + EVIDENCE:
                 break
-            if abs(best - fitted_at) > WIDEST_TOLERANCE:
-                chain = None  # the search saw badly paired samples, and may have settled on a wrong chain
+            # After a long step the search starts afresh: on badly paired samples it may have found a wrong chain.
+            hint = chains[-1] if abs(best - fitted_at) < WIDEST_TOLERANCE else None
+        least = misfit(best)
         tolerance = float(np.clip(misfit.error / speed, TOLERANCE, WIDEST_TOLERANCE))
         rivals = [best - tolerance, best + tolerance, *GRID[np.abs(GRID - best) > tolerance]]
-        certain = all(misfit(rival) > misfit(best) + EVIDENCE for rival in rivals)
-        if misfit(0.0) < misfit(best) + EVIDENCE:
+        certain = all(misfit(rival) > least + EVIDENCE for rival in rivals)
+        if misfit(0.0) < least + EVIDENCE:
             best = 0.0
-        elif known and misfit(known.seconds) < misfit(best) + 1:
-            best = known.seconds
-    return Lag(best, certain, misfit.error, chain)
+        elif misfit(former) < least + (1 if certain else EVIDENCE):
+            best = former
+        elif Misfit(history, probes, chains[0], former, misfit.inliers)(former) < least + (not former) * EVIDENCE:
+            best, certain = former, False  # the first chain, at its own lag, is as good
+    return Lag(best, certain, chains[-1])
 
 
 def _minimum(misfit: Misfit, start: float) -> float:
     from scipy.optimize import minimize_scalar
 
     coarse = float(min(start, *GRID, key=misfit))
-    if misfit(coarse) + EVIDENCE < min(misfit(coarse - 5 * RESOLUTION), misfit(coarse + 5 * RESOLUTION)):
-        return coarse  # exact poses, as from a simulator
-    bounds = max(coarse - SPACING, GRID[0]), min(coarse + SPACING, GRID[-1])
-    # Near its minimum the variance is a parabola, which the search finds at once; its logarithm is a spike.
     least = misfit(coarse)
-    found = minimize_scalar(
-        lambda lag: np.exp((misfit(lag) - least) / (3 * PROBES)), bounds=bounds, options={"xatol": RESOLUTION}
-    )
-    return min(coarse, float(found.x), key=misfit)
+
+    def variance(lag: float) -> float:
+        """Near its minimum this is a parabola, which the search finds at once; its logarithm is a spike."""
+        return float(np.exp((misfit(lag) - least) / (3 * PROBES)))
+
+    bounds = max(coarse - SPACING, GRID[0]), min(coarse + SPACING, GRID[-1])
+    return min(coarse, float(minimize_scalar(variance, bounds=bounds, options={"xatol": RESOLUTION}).x), key=misfit)
 
 
 def _probes(history: JointHistory, poses: Poses) -> tuple[Poses, float]:

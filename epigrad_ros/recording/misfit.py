@@ -13,21 +13,24 @@ from epigrad_ros.recording.poses import Poses, samples_of
 
 WIDTHS = (0.5, 1.0, 2.0)  # of the smooth function, in typical distances between the probes' joints
 STRENGTHS = np.r_[0, np.logspace(0, 6, 7)]  # its variance over that of the noise
-ROUNDING = 1e-7  # m or rad; an error below this says nothing
+FLOOR = 3e-5  # m or rad of noise, at least: a brief, exact movement can be made to fit any lag more closely
 OUTLIER = 6.0  # medians
 
 
 class Misfit:
     """The negative log marginal likelihood of the probes as a function of the lag, near the lag of a chain's fit."""
 
-    def __init__(self, history: JointHistory, probes: Poses, chain: Chain, lag: float) -> None:
+    def __init__(
+        self, history: JointHistory, probes: Poses, chain: Chain, lag: float, inliers: Array | None = None
+    ) -> None:
         self._history, self._probes, self._chain = history, probes, chain
         self._values: dict[float, float] = {}
         joints, rows = self._linearised(lag)
         sizes = np.linalg.norm(rows[..., -1].reshape(len(rows), -1, 3), axis=2)
         medians = np.median(sizes, axis=0)
         self.error = float(medians[0])  # m, of the chain alone
-        self._probes = probes[(sizes < OUTLIER * (medians + ROUNDING)).all(axis=1)]
+        self.inliers = (sizes < OUTLIER * (medians + FLOOR)).all(axis=1) if inliers is None else inliers
+        self._probes = probes[self.inliers]
         spread = joints.std(axis=0)
         self._scale = np.maximum(spread, 0.1 * spread.max()) * np.sqrt(2 * (spread > 0.1 * spread.max()).sum())
         self._width = min(WIDTHS, key=lambda width: self._misfit(lag, width))
@@ -63,4 +66,4 @@ def _least_misfit(rows: Array, weights: Array) -> float:
     curvature, slope = products[:, :-1, :-1], products[:, :-1, -1:]
     ridge = 1e-9 * np.trace(curvature, axis1=1, axis2=2)[:, None, None] * np.eye(flat.shape[1] - 1)
     left = products[:, -1, -1] - (slope * np.linalg.solve(curvature + ridge, slope)).sum(axis=(1, 2))
-    return float((count / 2 * np.log(left.clip(0) / count + ROUNDING**2) - 1.5 * np.log(weights).sum(axis=1)).min())
+    return float((count / 2 * np.log(left.clip(0) / count + FLOOR**2) - 1.5 * np.log(weights).sum(axis=1)).min())

@@ -10,7 +10,17 @@ import numpy as np
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.recording.history import MAX_STILL_PERIOD, SAME_TIME, JointHistory
-from epigrad_ros.recording.lag import FEWEST_POSES, GRID, Lag, checked_lag, depends_on_lag, describe_lag, estimate_lag
+from epigrad_ros.recording.lag import (
+    FEWEST_POSES,
+    GRID,
+    TOLERANCE,
+    WIDEST_TOLERANCE,
+    Lag,
+    checked_lag,
+    depends_on_lag,
+    describe_lag,
+    estimate_lag,
+)
 from epigrad_ros.recording.ledger import Counts
 from epigrad_ros.recording.poses import Matcher, Poses
 from epigrad_ros.recording.selection import choose_joints, describe_choice
@@ -21,7 +31,6 @@ SILENCE = 1.0  # s without a pose, after which no more are awaited
 LONGEST_HOLD = 20.0  # s that poses wait for a certain lag, before the best guess is used
 FIRST_RETRY = 0.5  # s between the first attempts at the joints or the lag; the wait then grows
 LAST_RETRY = 30.0
-SAME_ARM = 2.0  # a new estimate that leaves this many times the error has seen two different arms
 
 
 class Pairer(Streams):
@@ -45,6 +54,7 @@ class Pairer(Streams):
         self.lag = checked_lag(lag)
         self._estimating = lag is None
         self._estimate: Lag | None = None
+        self._proposed = 0.0
         self._seed, self._executor = seed, executor
         self._matcher = Matcher(self.ledger)
         self._done = -math.inf  # poses up to this time have been dealt with
@@ -99,8 +109,7 @@ class Pairer(Streams):
         blocks = self.blocks(poses.times[0])
         if not (names := choose_joints(blocks, poses.times[poses.fresh])):
             self._retry_at = now + FIRST_RETRY
-            if obstacle := self.obstacle():
-                self.ledger.notice("unpaired", now, f"No samples: {obstacle}.")
+            self._log_obstacle(now)
             return False
         self.select(names)
         self.ledger.notice("joints", now, describe_choice(names, blocks))
@@ -125,16 +134,18 @@ class Pairer(Streams):
         job = functools.partial(estimate_lag, history, self.poses()[0], self._seed, known)
         estimate = self._executor.submit(job).result() if self._executor else job()
         if estimate:
-            self._retry_wait = min(1.5 * self._retry_wait, LAST_RETRY if self.lag is not None else 4 * FIRST_RETRY)
+            self._retry_wait = min(1.5 * self._retry_wait, LAST_RETRY if self.lag is not None else LONGEST_HOLD / 4)
         self._retry_at = now + self._retry_wait
-        if estimate and known and known.certain and estimate.error > SAME_ARM * known.error:
-            self._estimate = Lag(known.seconds, True, SAME_ARM * known.error)  # search afresh, and ask for less
-        elif estimate and (estimate.certain or insist or (self.lag is not None and not (known and known.certain))):
-            if estimate.seconds != (self.lag or 0.0):
+        if estimate is None:
+            self.lag = (self.lag or 0.0) if insist else self.lag
+            return
+        # A first lag other than zero has to show twice, since a brief movement can mislead.
+        confirmed = estimate.certain and abs(estimate.seconds - self._proposed) < WIDEST_TOLERANCE
+        self._proposed = estimate.seconds if estimate.certain else 0.0
+        if confirmed or insist or (estimate.certain and self._estimate and self._estimate.certain):
+            if abs(estimate.seconds - (self.lag or 0.0)) > TOLERANCE:
                 self.ledger.notice(f"lag {estimate.seconds:.2f}", now, describe_lag(estimate.seconds))
             self.lag, self._estimate = estimate.seconds, estimate
-        elif insist:
-            self.lag = 0.0
 
     def _diagnose(self, before: Counts, now: float) -> None:
         after = self.counts
@@ -144,8 +155,11 @@ class Pairer(Streams):
             self._state = "the tool pose is frozen while the joints move"
         else:
             self._state = "the tool poses fall in a gap of the joint states"
-            if obstacle := self.obstacle():
-                self.ledger.notice("unpaired", now, f"No samples: {obstacle}.")
+            self._log_obstacle(now)
+
+    def _log_obstacle(self, now: float) -> None:
+        if not self.counts.unstamped and (obstacle := self.obstacle()):  # zero stamps have a line of their own
+            self.ledger.notice("unpaired", now, f"No samples: {obstacle}.")
 
 
 _HOLDING = "the arm has not moved enough to measure the lag of the tool poses"

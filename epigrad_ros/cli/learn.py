@@ -1,0 +1,67 @@
+"""`epigrad learn`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from epigrad_ros.cli import options as shared
+from epigrad_ros.cli.output import check_output, say, say_json
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.files.options import Options
+
+if TYPE_CHECKING:
+    from epigrad_ros.checks import Array
+
+Limit = tuple[str, float, float]
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=shared.PATH)
+@click.option("-o", "--output", required=True, type=shared.PATH, help="The memory to write, such as arm.npz.")
+@click.option(
+    "--limit",
+    "limits",
+    type=(str, float, float),
+    multiple=True,
+    metavar="JOINT LOW HIGH",
+    help="A joint's limits in rad or m; may be repeated, and may be -inf inf.  [default: the range seen]",
+)
+@shared.as_json
+@shared.sample_options
+def learn(files: Sequence[Path], output: Path, limits: Sequence[Limit], as_json: bool, options: Options) -> None:
+    """Learn an arm from tables or ROS 2 bags.
+
+    A table has a row for each measurement, with columns such as j1, j2, ..., x, y, z and perhaps qx, qy, qz, qw. A bag
+    has joint states, and the tool's pose on a topic or in /tf. What was read, and in which units, is printed.
+    """
+    check_output(output, files)
+    from epigrad_ros.arm import ArmMemory
+    from epigrad_ros.cli import inputs, report
+
+    recordings = inputs.read_all(files, options)
+    names, samples = recordings[0].joint_names, inputs.joined(recordings)
+    frame = next((recording.frame for recording in recordings if recording.frame), "")
+    arm = ArmMemory(names, _limits(names, samples.joints, limits), options.seed, frame=frame)
+    say(f"Learning from {len(samples):,} samples", err=True)
+    arm.learn(samples.joints, samples.positions, samples.orientations, samples.times)
+    if not arm.ready:
+        raise EpigradError(f"the arm was not learned, and {output} is not written: {arm.report.lacks}")
+    arm.save(output)
+    read = inputs.summaries(files, recordings, inputs.among(samples, arm.samples[arm.rejected]))
+    if as_json:
+        say_json({**report.facts(arm), "files": read, "output": str(output)})
+    else:
+        say("", *report.describe(arm), "", *inputs.describe_rejected(read), f"Saved {output}")
+
+
+def _limits(names: Sequence[str], joints: "Array", stated: Sequence[Limit]) -> list[tuple[float, float]] | None:
+    if not stated:
+        return None
+    limits = dict(zip(names, zip(joints.min(axis=0), joints.max(axis=0), strict=True), strict=True))
+    for name, lower, upper in stated:
+        if name not in limits:
+            raise EpigradError(f"--limit names no joint '{name}'; the joints are: {', '.join(names)}")
+        limits[name] = (lower, upper)
+    return list(limits.values())

@@ -1,0 +1,46 @@
+"""What a memory knows about its arm, in words and for JSON."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from epigrad_ros.arm import ArmMemory, JointKind
+from epigrad_ros.cli.output import columns, millimetres
+
+
+def facts(arm: ArmMemory) -> dict[str, Any]:
+    report = asdict(arm.report)
+    for joint, limits in zip(report["joints"], arm.limits, strict=True):
+        joint.update(kind=joint["kind"].name.lower(), limits=limits)
+    unlearned = [{"name": place.name, "kind": type(place.region).__name__} for place in arm.unlearned]
+    return {**report, "joint_names": arm.joint_names, "frame": arm.frame, "unlearned": unlearned}
+
+
+def describe(arm: ArmMemory) -> list[str]:
+    report = arm.report
+    samples = f"{report.samples:,} {'poses' if report.has_orientation else 'positions'}"
+    samples += f" in the frame '{arm.frame}'" if arm.frame else ""
+    samples += f", {report.rejected:,} of them rejected" if report.rejected else ""
+    rows = [("Samples", samples)]
+    if not report.ready:
+        return columns([*rows, ("Not ready", report.lacks), ("Joints", ", ".join(arm.joint_names))])
+    turning = f", {math.degrees(report.orientation_error):#.3g}°" if report.has_orientation else ""
+    rows.append(("Held-out error", f"{millimetres(report.error)}{turning} (mean)"))
+    if not report.has_chain:
+        rows.append(("Model", "a readout alone: no rigid chain describes this arm"))
+    elif report.has_readout:
+        rows.append(("Model", f"a rigid chain and a readout; the chain alone has {millimetres(report.chain_error)}"))
+    else:
+        rows.append(("Model", "a rigid chain"))
+    if list(report.order) != [name for name in arm.joint_names if name in report.order]:
+        rows.append(("Base to tool", ", ".join(report.order)))
+    if report.changes:
+        rows.append(("Changes", f"{report.changes}; the last: {report.change}"))
+    if arm.unlearned:
+        rows.append(("Unlearned", ", ".join(place.name for place in arm.unlearned)))
+    joints = [("Joint", "Kind", "Limits", "")]
+    for joint, (lower, upper) in zip(report.joints, arm.limits, strict=True):
+        unit = {JointKind.PRISMATIC: " m", JointKind.REVOLUTE: " rad"}.get(joint.kind, "")
+        limits = f"{lower:7.3f} to {upper:6.3f}{unit}" if math.isfinite(lower) or math.isfinite(upper) else " none"
+        joints.append((joint.name, joint.kind.name.lower(), limits, joint.note))
+    return [*columns(rows), "", *columns(joints)]

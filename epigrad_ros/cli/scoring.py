@@ -1,0 +1,65 @@
+"""Judge a memory by measurements."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from epigrad_ros.arm import ArmMemory, Samples
+from epigrad_ros.checks import Array
+
+CHI_SQUARED_95 = 7.8147  # of three degrees of freedom
+REJECTED_BEYOND = 6.0  # standard deviations
+CURVE_POINTS = 4  # fits; the memory itself is one more point
+SAMPLES_PER_JOINT = 5  # at the start of the learning curve
+MOST_CURVE_SAMPLES = 3000
+CURVE_PROBES = 2000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """For each measurement."""
+
+    errors: Array  # m
+    turns: Array | None  # rad
+    radii: Array  # m, of the 95% region
+    covered: Array
+    rejected: Array
+
+
+def radius_95(covariances: Array) -> Array:
+    """The longest half-axis of each region that holds 95% of new measurements."""
+    return np.sqrt(CHI_SQUARED_95 * np.linalg.eigvalsh(covariances)[:, -1])
+
+
+def score(arm: ArmMemory, samples: Samples) -> Scores:
+    prediction = arm.predict(samples.joints)
+    misses = samples.positions - prediction.position
+    squares = np.einsum("ni,ni->n", misses, np.linalg.solve(prediction.covariance, misses[..., None])[..., 0])
+    orientations, turns = None if prediction.orientation is None else samples.orientations, None
+    if orientations is not None:
+        turns = (Rotation.from_quat(prediction.orientation).inv() * Rotation.from_quat(orientations)).magnitude()
+    rejected = arm.surprise(samples.joints, samples.positions, orientations) > REJECTED_BEYOND
+    errors = np.linalg.norm(misses, axis=1)
+    return Scores(errors, turns, radius_95(prediction.covariance), squares <= CHI_SQUARED_95, rejected)
+
+
+def learning_curve(
+    arm: ArmMemory, samples: Samples, seed: int, progress: Callable[[float], object]
+) -> list[tuple[int, float]]:
+    """The median error on `samples` of memories that learned ever more of the arm's own samples, and of the arm."""
+    own, probes = arm.samples, samples.thinned(CURVE_PROBES)
+    order = np.random.default_rng(seed).permutation(len(own))
+    fewest, most = SAMPLES_PER_JOINT * len(arm.joint_names), min(len(own) // 2, MOST_CURVE_SAMPLES)
+    sizes = np.unique(np.geomspace(fewest, most, CURVE_POINTS).astype(int)) if most >= fewest else np.zeros(0, int)
+    memories = []
+    for done, size in enumerate(sizes, 1):
+        part, memory = own[np.sort(order[:size])], ArmMemory(arm.joint_names, seed=seed)
+        memory.learn(part.joints, part.positions, part.orientations, part.times)
+        memories += [(int(size), memory)] if memory.ready else []
+        progress(done / len(sizes))
+    return [
+        (size, float(np.median(np.linalg.norm(memory.predict(probes.joints).position - probes.positions, axis=1))))
+        for size, memory in [*memories, (len(own), arm)]
+    ]

@@ -1,0 +1,110 @@
+"""Units and angle conventions that a table does not state: worked out where the numbers allow it, else refused."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.search import find_chain
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.files.columns import ANGLES, LENGTHS
+
+WIDEST_IN_METRES = 12.0  # no arm's workspace is wider
+WIDEST_IN_CENTIMETRES = 350.0  # nor is one that is logged in centimetres wider than this
+LARGEST_RADIANS = 7.0  # a full turn and a little
+RIGID = 0.25  # a chain that misses by more than this share of the workspace has explained nothing
+CLEARLY = 2.0  # one reading of the numbers wins if it leaves this many times less error
+PROBES = 200
+
+ROTATION_VECTOR = "rotvec"
+USUAL_CONVENTIONS = ("xyz", "XYZ", "ZYX", "zyx", "ZYZ", ROTATION_VECTOR)
+
+
+def length_unit(positions: Array, known: Samples | None) -> str:
+    """The unit of positions, by their size or by that of `known` samples of the same arm."""
+    if known is not None:
+        ratio = _size(known.positions) / _size(positions)
+        unit = min(("m", "cm", "mm"), key=lambda unit: abs(math.log(ratio / LENGTHS[unit])))
+        if 0.5 < ratio / LENGTHS[unit] < 2:
+            return unit
+    width = np.ptp(np.quantile(positions, [0.03, 0.97], axis=0), axis=0).max()
+    if width < WIDEST_IN_METRES and _size(positions) < WIDEST_IN_CENTIMETRES / 3:
+        return "m"
+    if WIDEST_IN_CENTIMETRES < width < WIDEST_IN_METRES / LENGTHS["mm"]:
+        return "mm"
+    raise EpigradError(
+        f"the positions span {width:.4g} and reach {_size(positions):.4g}, too much for metres; they are likely"
+        " millimetres or centimetres. State the unit with --length-unit"
+    )
+
+
+def joint_unit(samples: Samples, unstated: Array, known: Samples | None, seed: int) -> str:
+    """The unit of the `unstated` joint columns. Values beyond a turn are degrees if a chain then fits better."""
+    largest = np.quantile(np.abs(samples.joints[:, unstated]), 0.97, axis=0)
+    if largest.max() <= LARGEST_RADIANS:
+        return "rad"
+    if known is not None:
+        ratio = _size(known.joints[:, unstated]) / _size(samples.joints[:, unstated])
+        return min(ANGLES, key=lambda unit: abs(math.log(ratio / ANGLES[unit])))
+    probes, errors = samples.thinned(PROBES), {}
+    for unit in ("deg", "rad") if np.median(largest) > LARGEST_RADIANS else ("rad", "deg"):
+        joints = probes.joints * np.where(unstated, ANGLES[unit], 1)
+        if not np.ptp(joints, axis=0).any():
+            return unit
+        errors[unit] = find_chain(Samples(joints, probes.positions, None, probes.times), seed).position_noise
+        if errors[unit] < RIGID / 10 * probes.spread:
+            return unit
+    best, other = sorted(errors, key=errors.__getitem__)
+    if errors[best] < RIGID * probes.spread and CLEARLY * errors[best] < errors[other]:
+        return best
+    raise EpigradError(
+        f"the joints reach {largest.max():.4g}, likely degrees or millimetres, but no rigid arm confirms a unit."
+        " State it with --angle-unit, and that of a sliding joint in its header, as in 'lift [mm]'"
+    )
+
+
+def quaternions_of(angles: Array, convention: str, unit: str) -> Array:
+    """Rows of three angles as quaternions. A convention is `rotvec` or SciPy's: `xyz` fixed axes, `XYZ` moving ones."""
+    radians = angles * ANGLES[unit]
+    if convention == ROTATION_VECTOR:
+        return Rotation.from_rotvec(radians).as_quat()
+    try:
+        if len(convention) == 3:
+            return Rotation.from_euler(convention, radians).as_quat()
+    except ValueError:
+        pass
+    raise EpigradError(f"--euler is {convention!r}; expected three axes, such as xyz or ZYX, or {ROTATION_VECTOR}")
+
+
+def angle_convention(
+    samples: Samples, angles: Array, choices: Sequence[tuple[str, str]], known: Samples | None, seed: int
+) -> tuple[str, str]:
+    """The convention and unit in which `angles` turn with a chain that was fitted without them.
+
+    Positions do not show how the tool is mounted, and perhaps not the last axis. What remains between the chain's
+    orientation and the true one is then a turn about one axis: some direction is mapped alike in every row.
+    """
+    basis = Samples(samples.joints, samples.positions, None, samples.times) if known is None else known
+    rows = slice(None, None, len(angles) // PROBES + 1)
+    errors = {}
+    if np.ptp(basis.joints, axis=0).any():
+        chain = find_chain(basis, seed).chain
+        undone = Rotation.from_quat(chain.poses(samples.joints[rows])[1]).inv()
+        for choice in choices:
+            between = (undone * Rotation.from_quat(quaternions_of(angles[rows], *choice))).as_matrix()
+            left, _, right = np.linalg.svd(between.mean(axis=0))
+            errors[choice] = np.median(np.linalg.norm(between @ right[0] - left[:, 0], axis=1)) + 1e-6
+        best, second = sorted(errors, key=errors.__getitem__)[:2]
+        if CLEARLY * errors[best] < errors[second]:
+            return best
+    raise EpigradError(
+        "the orientation's three angles follow no usual convention clearly. State it with --euler and --angle-unit,"
+        " or leave them out with --orientation none"
+    )
+
+
+def _size(rows: Array) -> float:
+    return float(np.median(np.linalg.norm(rows, axis=1))) + 1e-12

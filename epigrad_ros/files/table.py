@@ -1,0 +1,214 @@
+"""Numbers from a text table as people save it: any usual delimiter, either decimal mark, titles and blank rows."""
+
+import csv
+import itertools
+import math
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import TextIO
+
+import numpy as np
+
+from epigrad_ros.archive import FilePath
+from epigrad_ros.checks import LARGEST, Array
+from epigrad_ros.errors import EpigradError
+
+MAX_ROWS = 5_000_000
+MAX_BYTES = 4 << 30
+MAX_LINE = 100_000  # characters
+OPENING = 300  # lines in which the header is sought, and from which the decimal mark is told
+CHUNK = 1 << 20  # characters parsed at a time
+DELIMITERS = ",;\t| "
+
+Progress = Callable[[float], object]  # is told the share that is done
+
+_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--"}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_SPACED = re.compile(r"(?<=\d)[\s'’](?=\d{3}(\D|$))")
+_SWAP_MARKS = str.maketrans(",.", ".,")
+_BRACKETED = re.compile(r"[\[(].*[\])]")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`values` (N, columns), NaN where a cell is empty, and the line of the file that each row is on."""
+
+    values: Array
+    lines: Array
+
+
+class Table:
+    """A table whose header is the first line that `is_header` accepts or, failing that, the likeliest one."""
+
+    def __init__(self, path: FilePath, is_header: Callable[[Sequence[str]], bool]) -> None:
+        self.path = path
+        with self._open() as file:
+            self._size = os.fstat(file.fileno()).st_size
+            if self._size > MAX_BYTES:
+                raise EpigradError(f"it has {self._size:,} bytes, past the limit of {MAX_BYTES:,} for a table")
+            opening = [file.readline(MAX_LINE) for _ in range(OPENING)]
+        if any("\0" in line or len(line) == MAX_LINE for line in opening[:5]):
+            raise EpigradError("it is neither a table in UTF-8 text nor a ROS 2 bag; save it as CSV in UTF-8")
+        self._skipped, self._delimiter, self.header = _find_header(opening, is_header)
+        self._heading = self.header
+        rows = [_split(line, self._delimiter) for line in opening[self._skipped :]]
+        if rows and _is_unit_row(rows[0]):
+            units = itertools.chain(rows.pop(0), itertools.repeat(""))
+            self.header = [f"{n} [{u.strip('[]()')}]" if u else n for n, u in zip(self.header, units, strict=False)]
+            self._skipped += 1
+        self._opening = [row for row in rows if self._is_data(row)]
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whether most of a column's first cells look like numbers."""
+        cells = [row[column] for row in self._opening if column < len(row) and row[column]]
+        return 2 * sum(map(_looks_numeric, cells)) > len(cells)
+
+    def read(self, columns: Sequence[int], time: int | None = None, progress: Progress | None = None) -> Cells:
+        """The numbers in `columns` and then, if given, the column `time`, which may hold dates and is never refused."""
+        marks = [re.sub("[^.,]", "", row[i])[-1:] for row in self._opening for i in columns if i < len(row)]
+        comma = marks.count(",") > marks.count(".")
+        parts, first, count = [], self._skipped + 1, 0
+        with self._open() as file:
+            done = sum(len(file.readline(MAX_LINE)) for _ in range(self._skipped))
+            while text := file.read(CHUNK) + file.readline(MAX_LINE):
+                lines = text.removesuffix("\n").split("\n")
+                part = self._read_plain(text, lines, first, [*columns, *([] if time is None else [time])], comma)
+                parts.append(part or self._read_by_cell(lines, first, columns, time, comma))
+                first, count, done = first + len(lines), count + len(parts[-1].lines), done + len(text)
+                if count > MAX_ROWS:
+                    raise EpigradError(f"it has more rows than the limit of {MAX_ROWS:,}")
+                if progress:
+                    progress(done / max(self._size, done))
+        if not count:
+            raise EpigradError("it has a header but no rows")
+        return Cells(np.concatenate([part.values for part in parts]), np.concatenate([part.lines for part in parts]))
+
+    def place(self, line: int, column: int) -> str:
+        """A cell, as an error names it. Rows count from the top of the file, as in an editor."""
+        return f"row {line}, column '{self.header[column]}'"
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        try:
+            if os.path.exists(self.path) and not os.path.isfile(self.path):
+                raise OSError("it is not a regular file")
+            with open(self.path, encoding="utf-8-sig", errors="replace") as file:
+                yield file
+        except (OSError, csv.Error) as error:
+            raise EpigradError(getattr(error, "strerror", None) or str(error)) from error
+
+    def _is_data(self, row: Sequence[str]) -> bool:
+        comment = bool(row) and row[0].startswith("#") and row[0].lower() not in _MISSING and row[0][-1] not in "!?"
+        return any(row) and not comment and row != self._heading
+
+    def _read_plain(self, text: str, lines: list[str], first: int, columns: list[int], comma: bool) -> Cells | None:
+        """Lines that hold nothing odd, at the speed of NumPy's parser; otherwise None."""
+        delimiter, width = self._delimiter, len(self.header)
+        if '"' in text or (comma and delimiter == ","):
+            return None
+        widths = {len(line.split()) if delimiter == " " else line.count(delimiter) + 1 for line in lines}
+        if widths != {width} or "#" in text:
+            return None
+        with suppress(ValueError):
+            source = text.translate(_SWAP_MARKS).split("\n") if comma else lines
+            values = np.loadtxt(source, delimiter=None if delimiter == " " else delimiter, usecols=columns, ndmin=2)
+            if len(values) == len(lines) and not (np.abs(values) >= LARGEST).any():
+                return Cells(values, first + np.arange(len(lines)))
+        return None
+
+    def _read_by_cell(
+        self, lines: list[str], first: int, columns: Sequence[int], time: int | None, comma: bool
+    ) -> Cells:
+        rows, numbers, width = [], [], len(self.header)
+        for line, row in _rows(lines, self._delimiter):
+            if not self._is_data(row):
+                continue
+            if any(row[width:]) or (len(row) != width and self._delimiter == " "):
+                cause = "; numbers with decimal commas need semicolons between them" if self._delimiter == "," else ""
+                raise EpigradError(f"row {first + line} has {len(row)} cells and the header has {width}{cause}")
+            values = []
+            for column in columns:
+                try:
+                    values.append(_number(row[column], comma))
+                except (ValueError, IndexError) as error:
+                    what = error if column < len(row) else f"is missing: the row ends after {len(row)} of {width} cells"
+                    raise EpigradError(f"{self.place(first + line, column)} {what}") from None
+            rows.append(values if time is None else [*values, _time(row[time] if time < len(row) else "")])
+            numbers.append(first + line)
+        return Cells(np.array(rows).reshape(-1, len(columns) + (time is not None)), np.array(numbers, int))
+
+
+def _rows(lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The index of each row's first line, and its cells."""
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    for row in reader:
+        yield start, [cell.strip() for cell in row]
+        start = reader.line_num
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return next(_rows([line.replace("\0", "")], delimiter), (0, []))[1]
+
+
+def _find_header(lines: Sequence[str], is_header: Callable[[Sequence[str]], bool]) -> tuple[int, str, list[str]]:
+    """The number of lines up to and with the header, the delimiter, and the header's cells."""
+    candidates = []
+    for number, line in enumerate(lines):
+        line = line.lstrip("#% \ufeff")
+        for delimiter in sorted((mark for mark in DELIMITERS[:-1] if mark in line), key=line.count)[::-1] or " ":
+            cells = _split(line, delimiter)
+            words = sum(bool(cell) and not _looks_numeric(cell) for cell in cells)
+            if 2 * words > len(list(filter(None, cells))) and is_header(cells):
+                return number + 1, delimiter, cells
+            candidates.append((words, -number, delimiter, cells))
+    words, number, delimiter, cells = max(candidates)
+    if not any(line.strip() for line in lines):
+        raise EpigradError("it is empty")
+    if words < 2:
+        raise EpigradError("it has no header; the row above the numbers must name the columns, as in j1,j2,x,y,z")
+    return 1 - number, delimiter, cells
+
+
+def _is_unit_row(row: Sequence[str]) -> bool:
+    units = [cell for cell in row if _BRACKETED.fullmatch(cell) or cell.lower() in {"m", "cm", "mm", "rad", "deg", "°"}]
+    return len(units) >= 2 and not any(map(_looks_numeric, row))
+
+
+def _looks_numeric(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+−'(]?[\d.,'’\s]*\d[\d.,]*([eE][-+]?\d+)?\)?", cell))
+
+
+def _number(cell: str, comma: bool) -> float:
+    """One cell of a table whose decimal mark is a comma, or not."""
+    text = cell.replace(".", "_").replace(",", ".") if comma else cell
+    if not _NUMBER.fullmatch(text):
+        if cell.lower() in _MISSING:
+            return math.nan
+        text = _SPACED.sub("", cell.replace("−", "-").lstrip("'")).translate(_SWAP_MARKS if comma else {})
+        if _GROUPED.fullmatch(text) and "." not in text and text.count(",") == 1:
+            mark = "comma" if comma else "point"
+            raise ValueError(f"is {cell!r}, which may be thousands or a fraction: other cells have a decimal {mark}")
+        text = text.replace(",", "" if _GROUPED.fullmatch(text) else ".")
+    if not _NUMBER.fullmatch(text) or not abs(value := float(text)) < LARGEST:
+        raise ValueError(f"is {cell[:40]!r}; expected a finite number")
+    return value
+
+
+def _time(cell: str) -> float:
+    """A number, or the seconds of an ISO date or of a time of day; otherwise NaN."""
+    with suppress(ValueError):
+        return float(cell.replace(",", "."))
+    with suppress(ValueError):
+        whole, fraction, zone = re.split(r"(?:[.,](\d+))?(?=Z|[-+]\d\d:\d\d$|$)", cell, maxsplit=1)
+        moment = datetime.fromisoformat(
+            (whole if "-" in whole else f"1970-01-01 {whole}") + zone.replace("Z", "+00:00")
+        )
+        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() + float(f"0.{fraction or 0}")
+    return math.nan
