@@ -9,16 +9,16 @@ from epigrad_ros.errors import EpigradError
 
 if TYPE_CHECKING:
     from epigrad_ros.arm import ArmMemory
-    from epigrad_ros.memory import Memory
+    from epigrad_ros.memory import LabelledMemory, Memory
     from epigrad_ros.memory.outliers import OutlierDetector
     from epigrad_ros.motion import MotionMemory
 
-__all__ = ["ArmMemory", "EpigradError", "Memory", "MotionMemory", "OutlierDetector"]
+__all__ = ["ArmMemory", "EpigradError", "LabelledMemory", "Memory", "MotionMemory", "OutlierDetector"]
 
 # The generated `msg` and `srv` packages live apart from the source, in one place under colcon and another under pip.
 __path__ = [*pkgutil.extend_path(__path__, __name__), f"{sys.prefix}/lib/epigrad_ros/generated/epigrad_ros"]
 
-_HOMES = {"ArmMemory": "arm", "Memory": "memory", "MotionMemory": "motion", "OutlierDetector": "memory.outliers"}
+_HOMES = {"ArmMemory": "arm", "LabelledMemory": "memory", "Memory": "memory", "MotionMemory": "motion", "OutlierDetector": "memory.outliers"}
 
 
 def __getattr__(name: str) -> Any:

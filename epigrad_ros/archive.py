@@ -1,6 +1,7 @@
 """The file format of every saved memory: named arrays in a `.npz`, with a version and a checksum, and no pickle."""
 
 import hashlib
+import itertools
 import os
 import secrets
 import shutil
@@ -36,6 +37,10 @@ class Section:
 
     def section(self, name: str) -> "Section":
         return Section(self._arrays, f"{self._prefix}{name}/")
+
+    def numbered(self) -> Iterator["Section"]:
+        """The sections named 0, 1, 2 and so on."""
+        return (self.section(str(n)) for n in itertools.takewhile(lambda n: str(n) in self, itertools.count()))
 
     def array(self, name: str, shape: tuple[int | None, ...], dtype: type = float, infinite: bool = False) -> Array:
         """An array of `float`, `int`, `bool` or `str`. `None` in `shape` is any length; NaN is never accepted."""

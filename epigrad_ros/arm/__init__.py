@@ -1,0 +1,40 @@
+"""The memory of an arm: its learned chain and readout, inverse kinematics, and what it has unlearned."""
+
+from epigrad_ros.arm.arm_memory import ArmMemory
+from epigrad_ros.arm.chain import Chain
+from epigrad_ros.arm.regions import Examples, JointBox, Region, ToolBox, ToolSphere, Unlearned
+from epigrad_ros.arm.results import (
+    JointFacts,
+    JointKind,
+    Observations,
+    Prediction,
+    Report,
+    Solution,
+    Solutions,
+    Status,
+    Verdict,
+)
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.warm_up import compile_kernels
+
+__all__ = [
+    "ArmMemory",
+    "Chain",
+    "Examples",
+    "JointBox",
+    "JointFacts",
+    "JointKind",
+    "Observations",
+    "Prediction",
+    "Region",
+    "Report",
+    "Samples",
+    "Solution",
+    "Solutions",
+    "Status",
+    "ToolBox",
+    "ToolSphere",
+    "Unlearned",
+    "Verdict",
+    "compile_kernels",
+]

@@ -1,0 +1,408 @@
+"""`ArmMemory`: the arm's public face. It checks input, and swaps in new state so that no query waits or sees half."""
+
+import itertools
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from epigrad_ros import archive, checks
+from epigrad_ros.arm import solver
+from epigrad_ros.arm.chain import Chain, split_poses
+from epigrad_ros.arm.history import History
+from epigrad_ros.arm.kinematics import evaluated
+from epigrad_ros.arm.keepout import inspected
+from epigrad_ros.arm.layout import MAX_EXAMPLES, MAX_JOINTS, MAX_REGIONS
+from epigrad_ros.arm.learner import Learner
+from epigrad_ros.arm.regions import Examples, Region, Unlearned
+from epigrad_ros.arm.report import lacks_of, report_of
+from epigrad_ros.arm.results import Observations, Prediction, Report, Solution, Solutions, Status
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.snapshot import Snapshot, snapshot_of
+from epigrad_ros.arm.solving import NOTHING, Batch, entry_point, follow, plan
+from epigrad_ros.arm.suggestion import suggest
+from epigrad_ros.checks import Array
+from epigrad_ros.compiled import one_thread
+from epigrad_ros.errors import EpigradError
+
+CAPACITY, MAX_CAPACITY = 20_000, 200_000  # stored samples
+TIME_BUDGET = 0.02  # s
+MAX_SUGGESTIONS = 1_000
+MAX_NAME = 256  # characters
+_FIRST_ROUND, _ONE_STEP = plan(), plan(last=1, swept=True, chained=True)
+_SOLVED, _record = Status.SOLVED, tuple.__new__
+
+
+@dataclass(frozen=True)
+class _State:
+    history: History
+    snapshot: Snapshot
+    revision: int
+
+
+class ArmMemory:
+    """Learns an arm from (joints, tool pose) samples, and answers where the tool is and how to get it somewhere.
+
+    Args:
+        joint_names: The columns of every joint array.
+        limits: (n, 2), infinite for a continuous joint. By default, the range seen in the samples.
+        seed: The same seed and samples give the same answers.
+        frame: The name of the frame in which poses are measured; only kept and reported.
+        capacity: The most samples that are stored. Past it, those that best cover the joint space stay.
+        max_uncertainty: The epistemic error (m, root mean square) beyond which an answer is refused.
+            By default 2.5 held-out errors, and at least 1 mm.
+        time_budget: Seconds of computing within which a target out of reach is refused.
+        executor: Where fits run. A process pool keeps them from holding this process's interpreter lock.
+    """
+
+    def __init__(
+        self,
+        joint_names: Sequence[str],
+        limits: ArrayLike | None = None,
+        seed: int = 0,
+        *,
+        frame: str = "",
+        capacity: int = CAPACITY,
+        max_uncertainty: float | None = None,
+        time_budget: float = TIME_BUDGET,
+        executor: Executor | None = None,
+    ) -> None:
+        self.joint_names, self.frame = _checked_names(joint_names), frame
+        self._learner = Learner(
+            self.joint_names,
+            None if limits is None else _checked_limits(limits, self.joint_names),
+            checks.whole("seed", seed, 0, 2**63 - 1),
+            checks.whole("capacity", capacity, 100, MAX_CAPACITY),
+            executor,
+        )
+        self._max_uncertainty = None if max_uncertainty is None else checks.positive("max_uncertainty", max_uncertainty)
+        self._time_budget = checks.positive("time_budget", time_budget)
+        self._width = len(self.joint_names)
+        self._learning, self._swapping = threading.Lock(), threading.Lock()
+        history = History.empty(self._width)
+        self._state = _State(history, self._snapshot(history, ()), 0)
+
+    @property
+    def ready(self) -> bool:
+        """Whether held-out samples have confirmed a model, and nothing since has contradicted it."""
+        return self._state.snapshot.ready
+
+    @property
+    def report(self) -> Report:
+        state = self._state
+        return report_of(state.history, state.snapshot.joints)
+
+    @property
+    def revision(self) -> int:
+        """Grows whenever something that `save` writes has changed."""
+        return self._state.revision
+
+    @property
+    def limits(self) -> Array:
+        """(n, 2): those given, or else the range seen."""
+        return self._state.snapshot.limits.copy()
+
+    @property
+    def samples(self) -> Samples:
+        """The stored samples of the arm as it is now."""
+        return self._state.history.current.copy()
+
+    @property
+    def rejected(self) -> Array:
+        """Which of `samples` the fit left out as wrong."""
+        history = self._state.history
+        return np.pad(history.rejected, (0, len(history.fresh)))
+
+    @property
+    def earlier_samples(self) -> tuple[Samples, ...]:
+        """The samples of the arm before each change, oldest first."""
+        return tuple(era.copy() for era in self._state.history.earlier)
+
+    @property
+    def chain(self) -> Chain | None:
+        """The best rigid chain, or `None` for an arm that is none or is not learned yet."""
+        return self._state.snapshot.chain
+
+    @property
+    def unlearned(self) -> tuple[Unlearned, ...]:
+        return self._state.snapshot.unlearned
+
+    def learn(
+        self, joints: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None = None, times: ArrayLike | None = None
+    ) -> "ArmMemory":
+        """Store samples (N, n), (N, 3), (N, 4), taken at `times` (seconds; by default now), and fit again."""
+        samples = Samples.checked(self._width, joints, positions, orientations, times)
+        with self._learning:
+            before = self._state.history
+            try:
+                self._swap(self._learner.learn(before, samples, self._swap))
+            except BaseException:
+                self._swap(before)
+                raise
+        return self
+
+    def observe(
+        self, joints: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None = None, times: ArrayLike | None = None
+    ) -> Observations:
+        """`learn` for a stream: skips repeats and lone bad samples, and fits only when that is due."""
+        samples = Samples.checked(self._width, joints, positions, orientations, times)
+        with self._learning:
+            history, observations = self._learner.observe(self._state.history, samples, self._swap)
+            self._swap(history)
+        return observations
+
+    def surprise(self, joints: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None = None) -> Array:
+        """How many standard deviations each sample lies from its prediction; NaN before there is a model."""
+        samples, history = Samples.checked(self._width, joints, positions, orientations, None), self._state.history
+        history.check_kind(samples)
+        return np.full(len(samples), np.nan) if history.model is None else history.model.surprise(samples)
+
+    def forget(
+        self,
+        joints: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        orientations: ArrayLike | None = None,
+        *,
+        between: ArrayLike | None = None,
+    ) -> int:
+        """Remove samples as if never learned: those given, or those with times `between` two. Returns how many.
+
+        Given `joints` alone, every sample at them goes; with the poses, only those that also measured these.
+        """
+        if (joints is None) == (between is None):
+            raise EpigradError("forget takes either samples or between=(first time, last time)")
+        if joints is None:
+            window = checks.numbers("between", between)
+            if window.shape != (2,) or not window[0] <= window[1]:
+                raise EpigradError(f"between is {between}; expected a first time and a last time, in that order")
+
+            def wrong(samples: Samples) -> Array:
+                return (window[0] <= samples.times) & (samples.times <= window[1])
+        else:
+            rows = checks.table("joints", joints, self._width)
+            places = None if positions is None else checks.table("positions", positions, 3, len(rows))
+
+            def wrong(samples: Samples) -> Array:
+                return samples.matching(rows, positions=places)
+
+        with self._learning:
+            history, count = self._learner.forget(self._state.history, wrong)
+            self._swap(history)
+        return count
+
+    def unlearn(self, joints: ArrayLike | Region, name: str = "") -> str:
+        """Keep out of configurations like the rows of `joints`, or of a region. Returns the name to `lift` it by."""
+        region = joints if isinstance(joints, Region) else Examples(joints)
+        with self._swapping:
+            history, held = self._state.history, self._state.snapshot.unlearned
+            names = {entry.name for entry in held}
+            made_up = (f"{type(region).__name__.lower()}_{number}" for number in itertools.count(1))
+            until = history.current.times.max(initial=-np.inf)
+            entry = Unlearned(name or next(free for free in made_up if free not in names), region, float(until))
+            self._swap_unlearned((*held, entry))
+        return entry.name
+
+    def lift(self, name: str) -> None:
+        """Undo the `unlearn` that has this name."""
+        with self._swapping:
+            held = self._state.snapshot.unlearned
+            if name not in (names := [entry.name for entry in held]):
+                raise EpigradError(f"nothing is unlearned under the name {name!r}; there are: {', '.join(names) or 'none'}")
+            self._swap_unlearned(tuple(entry for entry in held if entry.name != name))
+
+    def allows(self, joints: ArrayLike) -> Any:
+        """Whether a configuration, or each row of many, is within the limits and outside what was unlearned."""
+        allowed = self._state.snapshot.allows(checks.table("joints", joints, self._width))
+        return bool(allowed[0]) if np.ndim(joints) == 1 else allowed
+
+    def allows_path(self, waypoints: ArrayLike) -> bool:
+        """The same for the straight joint moves through `waypoints`. They may begin in a place that they leave."""
+        rows = checks.table("waypoints", waypoints, self._width)
+        return not len(rows) or self._state.snapshot.allows_path(rows)
+
+    def predict(self, joints: ArrayLike) -> Prediction:
+        """Where the tool is at one row of joints, or at each of many."""
+        rows, state = checks.table("joints", joints, self._width), self._state
+        snapshot, model = state.snapshot, state.snapshot.model
+        if model is None or not snapshot.ready:
+            raise EpigradError(f"the memory is not ready: {lacks_of(state.history)}")
+        found = evaluated(snapshot.record, rows, parts=1, familiar=True)
+        familiarity = found.familiarity * inspected(snapshot.record, rows).outside if snapshot.unlearned else found.familiarity
+        (positions, orientations), epistemic = split_poses(found.poses), found.covariances[:, 0]
+        aleatoric = np.zeros_like(epistemic) + model.noise[:3, :3]
+        row = 0 if np.ndim(joints) == 1 else slice(None)
+        orientation = orientations[row] if model.oriented else None
+        return Prediction(positions[row], orientation, familiarity[row], (epistemic + aleatoric)[row], epistemic[row], aleatoric[row])
+
+    def solve(self, position: ArrayLike, orientation: ArrayLike | None = None, start: ArrayLike | None = None) -> Solution:
+        """Joints that put the tool at a target, found from `start` (by default the middle of the range seen)."""
+        return self._solve(position, orientation, start, _FIRST_ROUND)
+
+    def step(self, position: ArrayLike, orientation: ArrayLike | None, start: ArrayLike) -> Solution:
+        """`solve` for a moving target: on the branch of `start`, by a straight move that enters nothing unlearned."""
+        return self._solve(position, orientation, start, _ONE_STEP)
+
+    def solve_many(self, positions: ArrayLike, orientations: ArrayLike | None = None, start: ArrayLike | None = None) -> Solutions:
+        """`solve` for each row, on all cores, from one `start` or from one for each."""
+        state = self._state
+        batch = self._batch(state, positions, orientations, start, many_starts=True)
+        if state.snapshot.ready and len(batch.starts):
+            batch.run_on_all_cores(_FIRST_ROUND)
+            batch.persist(self._time_budget)
+        return batch.solutions(batch.starts, lacks_of(state.history))
+
+    def solve_path(
+        self, positions: ArrayLike, orientations: ArrayLike | None = None, start: ArrayLike | None = None, max_step: float = 0.5
+    ) -> Solutions:
+        """Follow the targets on one branch, no joint moving more than `max_step` (rad) from one to the next.
+
+        No straight move, from `start` on, enters what was unlearned. From a failure on, rows hold the last good joints.
+        """
+        state, max_step = self._state, checks.positive("max_step", max_step)
+        batch = self._batch(state, positions, orientations, start, many_starts=False)
+        fallback = follow(batch, max_step, self._time_budget) if state.snapshot.ready and len(batch.starts) else batch.starts
+        return batch.solutions(fallback, lacks_of(state.history))
+
+    def suggest(self, count: int = 1) -> Array:
+        """(count, n) configurations to measure next, within the limits and outside what was unlearned."""
+        state, count = self._state, checks.whole("count", count, 1, MAX_SUGGESTIONS)
+        if state.snapshot.model is None and self._learner.limits is None:
+            raise EpigradError("a memory that is not ready can suggest poses only if it was given joint limits")
+        visited = Samples.joined([state.history.current, state.history.watch.run])
+        with one_thread():
+            rng = np.random.default_rng([self._learner.seed, len(visited)])
+            return suggest(state.snapshot, visited.thinned(1_000).joints, count, rng)
+
+    def save(self, path: archive.FilePath) -> None:
+        """Write everything to one file, which takes the place of `path` only once it is whole."""
+        archive.save(path, "arm", {"arm": self.pack()})
+
+    @classmethod
+    def load(cls, path: archive.FilePath, **options: Any) -> "ArmMemory":
+        """`options` are the constructor's `limits`, `max_uncertainty`, `time_budget` and `executor`."""
+        return archive.load(path, "arm", lambda root: cls.unpack(root.section("arm"), **options))
+
+    def pack(self) -> dict[str, Any]:
+        state, learner = self._state, self._learner
+        return {
+            "joint_names": self.joint_names,
+            "frame": self.frame,
+            "limits": learner.limits,
+            "seed": learner.seed,
+            "capacity": learner.capacity,
+            "max_uncertainty": self._max_uncertainty,
+            "history": state.history.pack(),
+            "unlearned": {str(number): entry.pack() for number, entry in enumerate(state.snapshot.unlearned)},
+        }
+
+    @classmethod
+    def unpack(
+        cls, section: archive.Section, *, limits: ArrayLike | None = None, max_uncertainty: float | None = None, **options: Any
+    ) -> "ArmMemory":
+        names = section.array("joint_names", (None,), str).tolist()
+        if limits is None and "limits" in section:
+            limits = section.array("limits", (len(names), 2), infinite=True)
+        if max_uncertainty is None and "max_uncertainty" in section:
+            max_uncertainty = section.value("max_uncertainty")
+        saved = {"frame": section.value("frame", str), "capacity": section.value("capacity", int)}
+        arm = cls(names, limits, section.value("seed", int), max_uncertainty=max_uncertainty, **saved, **options)
+        history = History.unpack(section.section("history"), len(names))
+        arm._state = replace(arm._state, history=history)
+        arm._swap_unlearned(tuple(map(Unlearned.unpack, section.section("unlearned").numbered())))
+        return arm
+
+    def _solve(self, position: Any, orientation: Any, start: Any, what: Array) -> Solution:
+        """The kernel checks the numbers, so that here only shapes need a look before it runs."""
+        state = self._state
+        snapshot, width = state.snapshot, self._width
+        try:
+            place, begin = np.ascontiguousarray(position, float), np.ascontiguousarray(start, float)
+            turn = NOTHING if orientation is None else np.ascontiguousarray(orientation, float)
+            plain = place.shape == (3,) and begin.shape == (width,) and snapshot.ready
+        except (TypeError, ValueError, OverflowError):
+            plain = False
+        figures = None
+        if plain and (turn is NOTHING or (turn.shape == (4,) and snapshot.oriented)):
+            joints = np.empty(width)
+            figures = entry_point()(snapshot.record, what, place, turn, begin, joints, NOTHING)
+            if not figures[0]:
+                return _record(Solution, (True, _SOLVED, joints, joints, figures[1], figures[2], ""))
+        target = checks.vector("position", position, 3)
+        quaternion = None if orientation is None else checks.vector("orientation", orientation, 4)
+        batch = self._batch(state, target, quaternion, start, many_starts=False, plural="")
+        if figures is not None and figures[0] != solver.INVALID:
+            batch.answers[0], batch.figures[0] = joints, figures
+        elif snapshot.ready:
+            batch.run(what)
+        if what is _FIRST_ROUND:
+            batch.persist(self._time_budget)
+        return batch.solution(lacks_of(state.history))
+
+    def _batch(
+        self, state: _State, positions: Any, orientations: Any, start: Any, many_starts: bool, plural: str = "s"
+    ) -> Batch:
+        snapshot, places = state.snapshot, checks.table(f"position{plural}", positions, 3)
+        if orientations is not None:
+            checks.quaternions(f"orientation{plural}", orientations, len(places))
+            orientations = checks.table("orientations", orientations, 4)  # the kernel scales them, as for `solve`
+            if snapshot.ready and not snapshot.oriented:
+                raise EpigradError("this memory learned positions only, so it cannot solve for an orientation")
+        if start is None:
+            middle = np.zeros(self._width) if snapshot.model is None else snapshot.model.kinematics.space.middle
+            starts = snapshot.completed(np.clip(middle, *snapshot.bounds.T))
+        elif many_starts and checks.numbers("start", start).ndim > 1:
+            starts = checks.table("start", start, self._width, len(places))
+        else:
+            starts = checks.vector("start", start, self._width)
+        return Batch.of(snapshot, places, orientations, starts)
+
+    def _snapshot(self, history: History, unlearned: tuple[Unlearned, ...]) -> Snapshot:
+        learner = self._learner
+        return snapshot_of(history, unlearned, self.joint_names, learner.limits, self._max_uncertainty, learner.seed)
+
+    def _swap(self, history: History) -> None:
+        with self._swapping:
+            old, snapshot = self._state.history, self._state.snapshot
+            if history.model is not old.model or history.ready != old.ready:
+                snapshot = self._snapshot(history, snapshot.unlearned)
+            stored = history.settled is not old.settled or history.fresh is not old.fresh or history.watch.alarmed
+            self._state = _State(history, snapshot, self._state.revision + (stored or snapshot is not self._state.snapshot))
+
+    def _swap_unlearned(self, unlearned: tuple[Unlearned, ...]) -> None:
+        names = [entry.name for entry in unlearned]
+        for entry in unlearned:
+            entry.check_width(self._width)
+            if not isinstance(entry.name, str) or len(entry.name) > MAX_NAME:
+                raise EpigradError(f"the name of a place to unlearn must be text of at most {MAX_NAME} characters")
+            if names.count(entry.name) > 1:
+                raise EpigradError(f"the name {entry.name!r} is taken; lift it first, or choose another")
+        examples = sum(len(entry.region.joints) for entry in unlearned if isinstance(entry.region, Examples))
+        if len(unlearned) > MAX_REGIONS or examples > MAX_EXAMPLES:
+            raise EpigradError(
+                f"{len(unlearned)} places with {examples:,} examples are past the limit of {MAX_REGIONS} and {MAX_EXAMPLES:,}"
+            )
+        state = self._state
+        self._state = _State(state.history, self._snapshot(state.history, unlearned), state.revision + 1)
+
+
+def _checked_names(joint_names: Sequence[str]) -> tuple[str, ...]:
+    names = () if isinstance(joint_names, str) or not np.iterable(joint_names) else tuple(joint_names)
+    if not 0 < len(names) <= MAX_JOINTS or not all(isinstance(name, str) and 0 < len(name) <= MAX_NAME for name in names):
+        raise EpigradError(f"joint_names must be a list of 1 to {MAX_JOINTS} names, each of 1 to {MAX_NAME} characters")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise EpigradError(f"joint_names has {repeated[0]!r} more than once")
+    return tuple(map(str, names))
+
+
+def _checked_limits(limits: ArrayLike, names: tuple[str, ...]) -> Array:
+    array = checks.numbers("limits", limits)
+    if array.shape != (len(names), 2):
+        raise EpigradError(f"limits has shape {array.shape} for {len(names)} joints; expected ({len(names)}, 2)")
+    for name, (lower, upper) in zip(names, array, strict=True):
+        if not lower <= upper or lower == np.inf or upper == -np.inf:
+            raise EpigradError(f"the limits of {name!r} run from {lower} to {upper}; expected lower ≤ upper")
+    return array.copy()

@@ -1,0 +1,120 @@
+"""How far each joint really is from its reading: gear error, cable coupling and sag under load.
+
+The error of a joint is a sum of smooth terms, and a fine cubic spline for the ripple of its gears.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from epigrad_ros.archive import Section
+from epigrad_ros.arm.chain import COLUMN, axis_motion
+from epigrad_ros.arm.geometry import Pose, Vector, displaced, plus, sine_cosine
+from epigrad_ros.arm.layout import MAX_KNOTS, TERMS, Record, put
+from epigrad_ros.checks import Array
+from epigrad_ros.compiled import inlined
+from epigrad_ros.errors import EpigradError
+
+# The terms of an axis: its own reading, those of its two neighbours, three harmonics, and the lever of a load.
+GAIN, BEFORE, AFTER, HARMONICS, LEVER = 0, 1, 2, 3, 9
+TERM_GROUPS = np.array([0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 5])  # terms of a group are expected to be of one size
+KNOT_SPACING = 0.05  # rad; resolves the 30 waves a radian that industrial gears show
+
+
+@dataclass(frozen=True)
+class Bends:
+    """For each axis: weights of the `terms`, and the `ripple` spline on `knot_scale`, with its variance."""
+
+    terms: Array
+    knot_scale: Array
+    ripple: Array
+    ripple_variance: Array
+
+    @classmethod
+    def straight(cls, seen: Array) -> "Bends":
+        """No error yet, for axes whose readings cover `seen` (m, 2). Three intervals lie beyond each end."""
+        span = np.maximum(seen[:, 1] - seen[:, 0], KNOT_SPACING)
+        intervals = np.minimum(np.ceil(span / KNOT_SPACING), MAX_KNOTS - 9)
+        scale = np.column_stack([seen[:, 0] - 3 * span / intervals, intervals / span, intervals + 6])
+        return cls(np.zeros((len(seen), TERMS)), scale, *np.zeros((2, len(seen), MAX_KNOTS)))
+
+    def write(self, record: Record) -> None:
+        put(record, bent=1, **vars(self))
+
+    def pack(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+    @classmethod
+    def unpack(cls, section: Section, axes: int) -> "Bends":
+        scale = section.array("knot_scale", (axes, 3))
+        if not ((scale[:, 2] >= 1) & (scale[:, 2] <= MAX_KNOTS - 3)).all():
+            raise EpigradError(f"its splines have {scale[:, 2]} intervals; expected 1 to {MAX_KNOTS - 3}")
+        ripple, variance = (section.array(name, (axes, MAX_KNOTS)) for name in ("ripple", "ripple_variance"))
+        return cls(section.array("terms", (axes, TERMS)), scale, ripple, variance)
+
+
+@inlined
+def spline_at(model: Record, axis: int, reading: float) -> tuple[int, Vector, Vector]:
+    """The first of the four B-splines that cover `reading`, their values and their slopes."""
+    rate, last = model.knot_scale[axis, 1], model.knot_scale[axis, 2] - 1e-9
+    place = (reading - model.knot_scale[axis, 0]) * rate
+    if not 0 < place < last:
+        place, rate = (last if place > 0 else 0.0), 0.0
+    first = int(place)
+    t = place - first
+    u = 1 - t
+    values = u * u * u / 6, (4 + t * t * (3 * t - 6)) / 6, (4 + u * u * (3 * u - 6)) / 6, t * t * t / 6
+    return first, values, (-rate * u * u / 2, rate * t * (1.5 * t - 2), rate * u * (2 - 1.5 * u), rate * t * t / 2)
+
+
+@inlined
+def neighbour(model: Record, axis: int) -> int:
+    """The joint that drives `axis`, or -1 if there is no such axis or its readings wrap."""
+    if not 0 <= axis < model.axes:
+        return -1
+    joint = int(model.table[axis, COLUMN])
+    return -1 if model.continuous[joint] else joint
+
+
+@inlined
+def bend_joints(model: Record, work: Record) -> None:
+    """From `work.readings`, write the true `angles`, their slopes (`gains`), and the `terms` but for the levers."""
+    terms, weights = work.terms, model.terms
+    for axis in range(model.axes):
+        joint = int(model.table[axis, COLUMN])
+        reading = work.readings[joint]
+        for term, other in ((GAIN, axis), (BEFORE, axis - 1), (AFTER, axis + 1)):
+            driver = neighbour(model, other)
+            terms[axis, term] = work.readings[driver] - model.middle[driver] if driver >= 0 else 0.0
+        gain = 1 + (0.0 if model.continuous[joint] else weights[axis, GAIN])
+        first_sine, first_cosine = sine, cosine = sine_cosine(reading)
+        for order in range(3):
+            term = HARMONICS + 2 * order
+            terms[axis, term], terms[axis, term + 1] = sine, cosine
+            gain += (order + 1) * (weights[axis, term] * cosine - weights[axis, term + 1] * sine)
+            sine, cosine = sine * first_cosine + cosine * first_sine, cosine * first_cosine - sine * first_sine
+        angle = reading
+        for term in range(LEVER):
+            angle += weights[axis, term] * terms[axis, term]
+        first, values, slopes = spline_at(model, axis, reading)
+        for knot in range(4):
+            angle += model.ripple[axis, first + knot] * values[knot]
+            gain += model.ripple[axis, first + knot] * slopes[knot]
+        work.angles[joint], work.gains[axis] = angle, gain
+
+
+@inlined
+def sagged(model: Record, work: Record, pose: Pose) -> Pose:
+    """`pose` after each joint has yielded in proportion to its lever on the tool. Writes the `motions` and levers."""
+    shift = turn = (0.0, 0.0, 0.0)
+    for axis in range(model.axes):
+        motion = axis_motion(model.table, work.frames, axis, pose[9:12])
+        for output in range(6):
+            work.motions[axis, output] = motion[output]
+        sag = 0.0
+        for i in range(3):
+            work.terms[axis, LEVER + i] = motion[i] / model.size
+            sag += model.terms[axis, LEVER + i] * work.terms[axis, LEVER + i]
+        shift, turn = plus(shift, sag, motion[0:3]), plus(turn, sag, motion[3:6])
+    return displaced(pose, shift, turn)

@@ -1,0 +1,225 @@
+"""Polish a chain on all samples, learn its bends, and find how well the samples pin both down."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse
+from scipy.linalg.lapack import dposv
+
+from epigrad_ros.arm.bends import TERM_GROUPS, Bends
+from epigrad_ros.arm.chain import moved
+from epigrad_ros.arm.kinematics import Kinematics
+from epigrad_ros.arm.layout import MAX_KNOTS, TERMS
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.checks import Array
+from epigrad_ros.memory.precision import root_of
+
+ROUNDING = 1e-6  # no noise is taken to be below this, in radians or as a share of the workspace
+GROSS = 5.0  # an error of this many medians is a wrong row: 7.7 standard deviations of Gaussian noise
+HARMLESS = 2e-4  # but none below this, in radians or as a share of the workspace
+ROUND_PRIOR = 20  # samples' worth of belief that the noise is the same in every direction
+JITTER = 1e-13  # share of the diagonal that keeps the normal equations positive definite
+MAX_STEPS = 25
+SETTLED = 1e-6  # a step that gains less log-likelihood than this ends the polish
+STRONG_EVIDENCE = 10.0  # log-odds that bends need over a rigid chain
+GROUP_ROUNDS, OWN_ROUNDS = 8, 4  # updates of the priors: of each group, then of each term
+GROUP_PULL = 0.5  # parameters' worth of belief that a term is as large as the others of its group
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A fitted model, and its errors on each fold of the samples when that fold is left out."""
+
+    kinematics: Kinematics
+    held_out: Array
+
+
+def folds_of(count: int) -> list[slice]:
+    """Blocks of consecutive rows; more of them where rows are scarce."""
+    edges = np.linspace(0, count, 1 + min(count, 10 if count <= 500 else 5)).astype(int)
+    return [slice(*ends) for ends in zip(edges[:-1], edges[1:], strict=True)]
+
+
+def lengths(errors: Array) -> Array:
+    """(N, 1) distances or (N, 2) distances and angles."""
+    return np.linalg.norm(errors.reshape(len(errors), -1, 3), axis=2)
+
+
+def inliers(errors: Array, size: float) -> Array:
+    sizes = lengths(errors)
+    return (sizes <= np.maximum(GROSS * np.median(sizes, axis=0), HARMLESS * np.array([size, 1.0])[: sizes.shape[1]])).all(axis=1)
+
+
+def noise_of(errors: Array, size: float) -> Array:
+    """The covariance of `errors`, drawn towards a round one where they are few."""
+    floors = (ROUNDING * np.array([size, 1.0])[: errors.shape[1] // 3]) ** 2
+    round_part = np.repeat((lengths(errors) ** 2).mean(axis=0) / 3, 3)
+    return (errors.T @ errors + ROUND_PRIOR * np.diag(round_part)) / (len(errors) + ROUND_PRIOR) + np.diag(floors.repeat(3))
+
+
+def _whitener(errors: Array, size: float) -> Array:
+    return root_of(noise_of(errors, size), 0.0)
+
+
+def _link_precisions(kinematics: Kinematics) -> Array:
+    """The prior of the links, around where they are: a radian, or a few times the workspace."""
+    shift = (3 * kinematics.size) ** -2
+    return np.array([shift, shift, 1, 1] * len(kinematics.chain) + [shift, shift, shift, 1, 1, 1])
+
+
+def _padded(normal: Array, precisions: Array) -> Array:
+    padded = normal.copy()
+    padded[np.diag_indices_from(padded)] += precisions + JITTER * np.diagonal(normal)
+    return padded
+
+
+def _solve(normal: Array, precisions: Array, moment: Array) -> Array:
+    _, solution, failed = dposv(_padded(normal, precisions).T, moment, lower=True, overwrite_a=True)
+    return np.zeros_like(moment) if failed else solution
+
+
+def _moved(kinematics: Kinematics, step: Array) -> Kinematics:
+    return replace(kinematics, chain=kinematics.chain.with_table(moved(kinematics.chain.table, step)))
+
+
+def polish(kinematics: Kinematics, samples: Samples) -> Calibration:
+    """Gauss–Newton on the links of a rigid chain, with the errors weighted by their own covariance."""
+    precisions, folds = _link_precisions(kinematics), folds_of(len(samples))
+    for steps_left in reversed(range(MAX_STEPS)):
+        errors, sensitivities, _ = kinematics.linearised(samples)
+        whitener = _whitener(errors, kinematics.size)
+        rows, targets = whitener @ sensitivities, errors @ whitener.T
+        blocks = [rows[fold].reshape(-1, len(precisions)) for fold in folds]
+        normals = [block.T @ block for block in blocks]
+        moments = [targets[fold].ravel() @ block for fold, block in zip(folds, blocks, strict=True)]
+        normal, moment = np.sum(normals, axis=0), np.sum(moments, axis=0)
+        step = _solve(normal, precisions, moment)
+        if step @ moment < SETTLED or not steps_left:
+            break
+        trials = (_moved(kinematics, step * share) for share in (1, 0.3, 0.1))
+        cost = (targets**2).sum()
+        better = next((trial for trial in trials if ((trial.errors(samples) @ whitener.T) ** 2).sum() < cost), None)
+        if better is None:
+            break
+        kinematics = better
+    for fold, own_normal, own_moment in zip(folds, normals, moments, strict=True):
+        errors[fold] -= sensitivities[fold] @ _solve(normal - own_normal, precisions, moment - own_moment)
+    return Calibration(replace(kinematics, root=root_of(_padded(normal, precisions), 0.0)), errors)
+
+
+class _BendProblem:
+    """The linearised problem in the ripple, the backlash, the links and the terms, in that order.
+
+    Backlash depends on the side from which a joint arrived, which a query does not say. It is fitted, with the side
+    read from the previous row, only so that it does not distort the rest.
+    """
+
+    def __init__(self, kinematics: Kinematics, samples: Samples) -> None:
+        assert kinematics.bends is not None
+        self.samples, self.folds = samples, folds_of(len(samples))
+        chain, outputs = kinematics.chain, samples.outputs
+        axes = len(chain)
+        self.errors, sensitivities, splines = kinematics.linearised(samples)
+        self.whitener = _whitener(self.errors, kinematics.size)
+        motions = self.whitener @ splines[:, :, :outputs].transpose(0, 2, 1)
+        readings = kinematics.space.wrapped(samples.joints)[:, chain.columns]
+        backlash = motions * np.sign(np.diff(readings, axis=0, prepend=readings[:1]))[:, None]
+        self.dense = np.concatenate([backlash, self.whitener @ sensitivities], axis=2).reshape(self.errors.size, -1)
+
+        self.used = np.arange(MAX_KNOTS) < kinematics.bends.knot_scale[:, 2:] + 3
+        knots = self.used.sum(axis=1)
+        columns = (np.cumsum(knots) - knots + splines[:, :, 6].astype(int))[:, None, :, None] + np.arange(4)
+        values = motions[..., None] * splines[:, None, :, 7:]
+        pointers = np.arange(self.errors.size + 1) * 4 * axes
+        entries = values.ravel(), np.broadcast_to(columns, values.shape).ravel(), pointers
+        self.sparse = scipy.sparse.csr_array(entries, shape=(self.errors.size, knots.sum()))
+
+        self.ripple, self.backlash = slice(0, knots.sum()), slice(knots.sum(), knots.sum() + axes)
+        self.links = slice(self.backlash.stop, self.backlash.stop + chain.parameters)
+        self.terms = slice(self.links.stop, None)
+        ripple_groups = np.repeat(np.arange(axes), knots) + TERM_GROUPS.max() + 3
+        link_groups = np.full(chain.parameters, TERM_GROUPS.max() + 2)
+        self.groups = np.r_[ripple_groups, [TERM_GROUPS.max() + 1] * axes, link_groups, np.tile(TERM_GROUPS, axes)]
+        self.blocks = [slice(fold.start * outputs, fold.stop * outputs) for fold in self.folds]
+        self.normals = [self._normal(block) for block in self.blocks]
+        self.normal = np.sum(self.normals, axis=0)
+
+    def _normal(self, block: slice) -> Array:
+        sparse, dense = self.sparse[block], self.dense[block]
+        mixed = sparse.T @ dense
+        return np.block([[(sparse.T @ sparse).toarray(), mixed], [mixed.T, dense.T @ dense]])
+
+    def times(self, values: Array, block: slice = slice(None)) -> Array:
+        return self.sparse[block] @ values[self.ripple] + self.dense[block] @ values[self.ripple.stop :]
+
+    def moment(self, targets: Array, block: slice = slice(None)) -> Array:
+        return np.r_[targets[block] @ self.sparse[block], targets[block] @ self.dense[block]]
+
+    def only(self, values: Array, part: slice) -> Array:
+        kept = np.zeros_like(values)
+        kept[part] = values[part]
+        return kept
+
+    def learn_priors(self, link_precisions: Array) -> tuple[Array, float] | None:
+        """The prior precisions and the noise that make the errors most probable (MacKay's evidence updates).
+
+        `None` if a rigid chain makes them about as probable.
+        """
+        targets = (self.errors @ self.whitener.T).ravel()
+        moment, total, count = self.moment(targets), targets @ targets, len(targets)
+        rigid = root_of(_padded(self.normal[self.links, self.links], link_precisions), 0.0)
+        rigid_evidence = np.log(np.diagonal(rigid) * np.sqrt(link_precisions)).sum() - count * np.log(total / count) / 2
+        variances = (0.3 * count / np.maximum(np.bincount(self.groups, np.diagonal(self.normal)), 1.0))[self.groups]
+        noise = 0.5
+        for round_number in range(GROUP_ROUNDS + OWN_ROUNDS):
+            variances[self.links] = noise / link_precisions
+            root = root_of(_padded(self.normal, noise / variances), 0.0)
+            mean = root.T @ (root @ moment)
+            if round_number == GROUP_ROUNDS // 2:
+                misfit = max(total - mean @ moment, JITTER * total)
+                evidence = np.log(np.diagonal(root) * np.sqrt(noise / variances)).sum() - count * np.log(misfit / count) / 2
+                if evidence < rigid_evidence + STRONG_EVIDENCE:
+                    return None
+            determined = np.clip(1 - noise * np.einsum("ij,ij->j", root, root) / variances, 1e-12, 1)
+            left = targets - self.times(mean)
+            noise = max(left @ left / max(count - determined.sum(), 1), ROUNDING**2)
+            variances = (np.bincount(self.groups, mean**2) / np.bincount(self.groups, determined))[self.groups]
+            if round_number >= GROUP_ROUNDS:
+                own = (mean**2 + GROUP_PULL * variances) / (determined + GROUP_PULL)
+                variances[self.ripple.stop :] = own[self.ripple.stop :]
+            variances = np.clip(variances, 1e-16, 1.0)
+        precisions = noise / variances
+        precisions[self.links] = link_precisions
+        return precisions, noise
+
+
+def bend(rigid: Kinematics, samples: Samples) -> Calibration | None:
+    """The chain with its bends, or `None` where the samples show none."""
+    straight = Bends.straight(rigid.space.seen[rigid.chain.columns])
+    kinematics = replace(rigid, bends=straight, root=None)
+    problem = _BendProblem(kinematics, samples)
+    if (priors := problem.learn_priors(_link_precisions(rigid))) is None:
+        return None
+    precisions, noise = priors
+    root = root_of(_padded(problem.normal, precisions), 0.0)
+    values, errors = np.zeros(len(precisions)), problem.errors
+    ripple, variance = np.zeros((2, *straight.ripple.shape))
+    variance[problem.used] = noise * np.einsum("ij,ij->j", root, root)[problem.ripple]
+    for steps_left in reversed(range(4)):  # the bends are small, so the first derivatives serve for every step
+        targets = (errors @ problem.whitener.T).ravel() - problem.times(problem.only(values, problem.backlash))
+        moment = problem.moment(targets) - precisions * values
+        if not steps_left:
+            break
+        values += root.T @ (root @ moment)
+        ripple[problem.used] = values[problem.ripple]
+        bends = Bends(values[problem.terms].reshape(-1, TERMS).copy(), straight.knot_scale, ripple.copy(), variance)
+        kinematics = _moved(replace(kinematics, bends=bends), values[problem.links])
+        values[problem.links] = 0
+        errors = kinematics.errors(samples)
+    colouring = np.linalg.inv(problem.whitener)
+    for fold, block, own_normal in zip(problem.folds, problem.blocks, problem.normals, strict=True):
+        change = _solve(problem.normal - own_normal, precisions, moment - problem.moment(targets, block))
+        change[problem.backlash] = 0
+        errors[fold] -= problem.times(change, block).reshape(errors[fold].shape) @ colouring.T
+    first = problem.links.start  # the last rows of a triangular root are the root of those parameters' marginal
+    return Calibration(replace(kinematics, root=np.sqrt(noise) * root[first:, first:]), errors)

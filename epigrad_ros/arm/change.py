@@ -1,0 +1,107 @@
+"""Explain a lasting shift as a new tool, a moved base or camera, or a slipped joint, and carry old samples over it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from epigrad_ros.arm.chain import split_poses
+from epigrad_ros.arm.kinematics import evaluated
+from epigrad_ros.arm.model import QUIET, Model
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.checks import Array
+
+TOOL, BASE = -1, -2  # causes; any other is the index of a joint that slipped
+ROWS = 300  # of the new samples, that are enough to size a change
+PROBES = 100  # old poses at which the candidates are compared
+FITTING = 2.2  # a cause fits if the median sample lies within this many standard deviations; 1.54 is expected
+WRONG_ROW = 25.0  # the most, in squared standard deviations, that one row counts against a cause
+PRICE = 4.0  # of a parameter, in the same unit
+RIVAL = 16.0  # a cause within this of the best has not been ruled out
+
+
+@dataclass(frozen=True)
+class Change:
+    """A `cause` and its `amounts`: a shift and a rotation vector, or one joint's offset. `doubt` is in m²."""
+
+    model: Model
+    cause: int
+    amounts: Array
+    doubt: float = 0.0
+
+    def carry(self, samples: Samples) -> Samples:
+        """What samples of the old arm would have measured on the new one."""
+        if self.cause >= 0:
+            return replace(samples, joints=samples.joints - self._slip(samples.joints))
+        turn = Rotation.from_rotvec(self.amounts[3:] if len(self.amounts) > 3 else np.zeros(3))
+        own = None if samples.orientations is None else Rotation.from_quat(samples.orientations)
+        if self.cause == TOOL:
+            axes = evaluated(self.model.record, samples.joints).poses[:, :9].reshape(-1, 3, 3)
+            positions, rotations = samples.positions + self.amounts[:3] @ axes, None if own is None else own * turn
+        else:
+            centre = self.model.familiarity.centre
+            positions = turn.apply(samples.positions - centre) + centre + self.amounts[:3]
+            rotations = None if own is None else turn * own
+        return replace(samples, positions=positions, orientations=None if rotations is None else rotations.as_quat())
+
+    def predict(self, samples: Samples) -> Samples:
+        """`samples` with the poses that the changed arm has at their joints."""
+        joints = samples.joints + self._slip(samples.joints)
+        positions, orientations = split_poses(evaluated(self.model.record, joints).poses)
+        old = Samples(joints, positions, orientations if self.model.oriented else None, samples.times)
+        return self.carry(old)
+
+    def _slip(self, joints: Array) -> Array:
+        return self.amounts[0] * (np.arange(joints.shape[1]) == self.cause)
+
+    def describe(self, joint_names: Sequence[str]) -> str:
+        if self.cause >= 0:
+            return f"joint '{joint_names[self.cause]}' slipped by {self.amounts[0]:.4f}"
+        shift, angle = 1e3 * np.linalg.norm(self.amounts[:3]), np.degrees(np.linalg.norm(self.amounts[3:]))
+        return f"the {'tool changed' if self.cause == TOOL else 'base or the sensor moved'} by {shift:.1f} mm and {angle:.1f}°"
+
+
+def explanations(model: Model, old: Samples, new: Samples) -> list[Change]:
+    """The changes to `model` that fit the `new` samples about equally well, the best first.
+
+    Its `doubt` covers both its own uncertainty and its disagreement with the others, at the `old` poses.
+    """
+    new, probes = new.thinned(ROWS), old.thinned(PROBES)
+    whiteners = np.linalg.inv(np.linalg.cholesky(model.spreads(new.joints)))
+    causes = [(TOOL, new.outputs), (BASE, 6), *((int(joint), 1) for joint in model.kinematics.active)]
+    fits = sorted(filter(None, (_fit(model, cause, size, new, whiteners) for cause, size in causes)), key=lambda fit: fit[0])
+    changes = [change for cost, change, _ in fits if cost < fits[0][0] + RIVAL]
+    if not changes:
+        return []
+    best, deviations = changes[0], fits[0][2]
+    expected = best.predict(probes).positions
+    rivals = [((rival.predict(probes).positions - expected) ** 2).mean() for rival in changes]
+    own = [((replace(best, amounts=best.amounts + row).predict(probes).positions - expected) ** 2).mean() for row in deviations]
+    return [replace(best, doubt=float(sum(own) + max(rivals))), *changes[1:]]
+
+
+def is_settled(change: Change) -> bool:
+    """Whether the change is known about as well as one measurement."""
+    return bool(change.doubt < np.trace(change.model.noise[:3, :3]) / 3 + QUIET[0] ** 2)
+
+
+def _fit(model: Model, cause: int, size: int, new: Samples, whiteners: Array) -> tuple[float, Change, Array] | None:
+    """The cost of one cause, the cause at its best amounts, and rows whose outer products sum to their covariance."""
+    from scipy.optimize import least_squares
+
+    def residuals(amounts: Array) -> Array:
+        predicted = Change(model, cause, amounts).predict(new)
+        errors = [new.positions - predicted.positions]
+        if new.orientations is not None:
+            errors.append((Rotation.from_quat(new.orientations) * Rotation.from_quat(predicted.orientations).inv()).as_rotvec())
+        return (whiteners @ np.stack(errors, axis=1)[..., None]).ravel()
+
+    rough = least_squares(residuals, np.zeros(size), loss="soft_l1", max_nfev=40, ftol=1e-4)
+    squares = (rough.fun.reshape(len(new), -1, 3) ** 2).sum(axis=2)
+    if not np.median(squares, axis=0).max() < FITTING**2:
+        return None
+    found = least_squares(residuals, rough.x, loss="cauchy", f_scale=4.0, max_nfev=20, ftol=1e-6)
+    cost = np.minimum((found.fun.reshape(len(new), -1) ** 2).sum(axis=1), WRONG_ROW).sum() + PRICE * size
+    _, strengths, directions = np.linalg.svd(found.jac, full_matrices=False)
+    return cost, Change(model, cause, found.x), directions / np.maximum(strengths, 1.0)[:, None]

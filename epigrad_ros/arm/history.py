@@ -1,0 +1,106 @@
+"""An arm's samples and model over time. Nothing changes a history; `learner` makes new ones."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from epigrad_ros.archive import Section
+from epigrad_ros.arm.coverage import covering
+from epigrad_ros.arm.fitting import FEWEST
+from epigrad_ros.arm.model import Model
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.watch import Watch
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+
+
+@dataclass(frozen=True)
+class Ancestor:
+    """The arm before its last change: its model, and the samples behind that."""
+
+    model: Model
+    samples: Samples
+
+
+@dataclass(frozen=True)
+class History:
+    """The `settled` samples were offered to the last fit, which `rejected` some; the `fresh` ones came since.
+
+    `earlier` holds the samples of each arm before a change, oldest first. `novel` counts the fresh samples that
+    lie where the model has not been, and `tried` the rows of an alarm's run at the last attempt to adapt.
+    """
+
+    settled: Samples
+    fresh: Samples
+    rejected: Array
+    watch: Watch
+    model: Model | None = None
+    lacks: str = f"it has no samples, and needs at least {FEWEST} at different poses"
+    earlier: tuple[Samples, ...] = ()
+    ancestor: Ancestor | None = None
+    change: str = ""
+    changes: int = 0
+    suspects: int = 0
+    novel: int = 0
+    tried: int = 0
+
+    @classmethod
+    def empty(cls, width: int) -> "History":
+        none = Samples.none(width)
+        return cls(none, none, np.zeros(0, bool), Watch(none))
+
+    @property
+    def ready(self) -> bool:
+        return self.model is not None and not self.watch.alarmed
+
+    @property
+    def current(self) -> Samples:
+        return Samples.joined([self.settled, self.fresh])
+
+    def check_kind(self, samples: Samples) -> None:
+        for stored in (self.settled, self.fresh):
+            if len(stored) and stored.outputs != samples.outputs:
+                held, given = ("positions only", "with") if stored.outputs == 3 else ("full poses", "without")
+                raise EpigradError(f"this memory holds {held}, and cannot take samples {given} orientations")
+
+    def adding(self, *parts: Samples) -> "History":
+        return replace(self, fresh=Samples.joined([self.fresh, *parts]))
+
+    def settling(self, samples: Samples, capacity: int) -> "History":
+        """With `samples`, as far as there is room, in the place of the current ones."""
+        settled = covering(samples, capacity)
+        return replace(self, settled=settled, fresh=settled[:0], rejected=np.zeros(len(settled), bool), novel=0)
+
+    def pack(self) -> dict[str, Any]:
+        packed = {name: value.pack() if hasattr(value, "pack") else value for name, value in vars(self).items()}
+        packed["earlier"] = {str(number): era.pack() for number, era in enumerate(self.earlier)}
+        if self.ancestor is not None:
+            packed["ancestor"] = {"model": self.ancestor.model.pack(), "samples": self.ancestor.samples.pack()}
+        return packed
+
+    @classmethod
+    def unpack(cls, section: Section, width: int) -> "History":
+        settled, fresh = (Samples.unpack(section.section(name), width) for name in ("settled", "fresh"))
+        earlier = tuple(Samples.unpack(era, width) for era in section.section("earlier").numbered())
+        watch, ancestor = Watch.unpack(section.section("watch"), width), None
+        if "ancestor" in section:
+            model = Model.unpack(section.section("ancestor/model"), width, settled.outputs)
+            ancestor = Ancestor(model, Samples.unpack(section.section("ancestor/samples"), width))
+        parts = [settled, fresh, watch.run, *earlier, *([ancestor.samples] if ancestor else [])]
+        if len({part.outputs for part in parts if len(part)}) > 1:
+            raise EpigradError("some of its samples have orientations and some do not")
+        if ("model" in section and not len(settled)) or (watch.alarmed and "model" not in section):
+            raise EpigradError("its model and its samples do not belong together")
+        return cls(
+            settled,
+            fresh,
+            section.array("rejected", (len(settled),), bool),
+            watch,
+            Model.unpack(section.section("model"), width, settled.outputs) if "model" in section else None,
+            section.value("lacks", str),
+            earlier,
+            ancestor,
+            section.value("change", str),
+            *(max(section.value(name, int), 0) for name in ("changes", "suspects", "novel", "tried")),
+        )

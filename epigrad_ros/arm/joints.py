@@ -1,0 +1,154 @@
+"""What the samples say about each joint: its range, and whether it stands still, mimics others or turns for ever."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from epigrad_ros.archive import Section
+from epigrad_ros.arm.chain import Chain
+from epigrad_ros.arm.geometry import TURN
+from epigrad_ros.arm.layout import MAX_AXES, Record, put
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+
+STILL = 2e-3  # a joint that varies less than this, and far less than the others, shows only its encoder's noise
+TIED = 5e-3  # share of its own variation that a mimicking joint may keep
+MANY_TURNS = 2.5 * TURN  # no joint with end stops travels this far
+SMOOTH_STEP = 0.5  # rad; readings that mostly step less than this are a continuous record
+TRIED = 1.0  # a joint that swept this far without moving the tool will not do so elsewhere
+UNBOUNDED = 1e6  # stands for an infinite limit; angles up to it keep their precision
+
+
+@dataclass(frozen=True)
+class JointSpace:
+    """`seen` (n, 2) ranges around `middle`. A joint that `follows` equals its row of `coupling` · joints + offset."""
+
+    seen: Array
+    middle: Array
+    fixed: Array
+    follows: Array
+    coupling: Array
+    offsets: Array
+    continuous: Array
+
+    @classmethod
+    def of(cls, joints: Array) -> "JointSpace":
+        count, width = joints.shape
+        mean, spread = joints.mean(axis=0), joints.std(axis=0)
+        fixed = spread <= min(STILL, TIED * spread.max())
+        centred = joints - mean
+        products = centred.T @ centred / count
+        follows, coupling = np.zeros(width, bool), np.zeros((width, width))
+        leaders: list[int] = []
+        for joint in np.flatnonzero(~fixed):
+            for chosen in [*([leader] for leader in leaders), leaders]:  # a single leader, if one will do
+                multipliers = np.linalg.solve(products[np.ix_(chosen, chosen)], products[chosen, joint])
+                if products[joint, joint] - multipliers @ products[chosen, joint] < (TIED * spread[joint]) ** 2:
+                    follows[joint], coupling[joint, chosen] = True, multipliers
+                    break
+            else:
+                leaders.append(joint)
+        seen = np.column_stack([joints.min(axis=0), joints.max(axis=0)])
+        middle = np.where(fixed, np.median(joints, axis=0), seen.mean(axis=1))
+        return cls(seen, middle, fixed, follows, coupling, (mean - coupling @ mean) * follows, np.zeros(width, bool))
+
+    @property
+    def moving(self) -> Array:
+        return np.flatnonzero(~self.fixed)
+
+    @property
+    def free(self) -> Array:
+        return np.flatnonzero(~self.fixed & ~self.follows)
+
+    @property
+    def span(self) -> Array:
+        return self.seen[:, 1] - self.seen[:, 0]
+
+    def turning(self, chain: Chain) -> Array:
+        """Which joints turn an axis of `chain` and nothing else."""
+        turning = np.isin(np.arange(len(self.seen)), chain.columns[chain.turns != 0])
+        return turning & ~self.follows & ~self.coupling.any(axis=0)
+
+    def with_continuous(self, joints: Array, chain: Chain, limits: Array | None) -> "JointSpace":
+        """Mark the turning joints whose limits are infinite or, with none given, that were seen to go round."""
+        if limits is None:
+            steps = np.abs(np.diff(joints, axis=0))
+            wraps = (np.quantile(steps, 0.8, axis=0) < SMOOTH_STEP) & (self.span < TURN + 1e-3)
+            wraps &= (steps > TURN - np.minimum(3 * np.quantile(steps, 0.8, axis=0), SMOOTH_STEP)).sum(axis=0) > 1
+            endless = wraps | (self.span > MANY_TURNS)
+        else:
+            endless = np.isinf(limits).all(axis=1)
+        continuous = endless & self.turning(chain)
+        middle = np.where(continuous, np.angle(np.exp(1j * joints).sum(axis=0)), self.middle)
+        space = replace(self, middle=middle, continuous=continuous)
+        readings = space.wrapped(joints)
+        return replace(space, seen=np.column_stack([readings.min(axis=0), readings.max(axis=0)]))
+
+    def wrapped(self, joints: Array) -> Array:
+        """`joints`, the continuous ones within half a turn of their middle."""
+        return joints - TURN * np.rint((joints - self.middle) / TURN) * self.continuous
+
+    def completed(self, joints: Array) -> Array:
+        """`joints` with each follower where its leaders put it."""
+        return np.where(self.follows, joints @ self.coupling.T + self.offsets, joints)
+
+    def active(self, columns: Array) -> Array:
+        """The free joints that move one of the joints in `columns`, themselves or through a follower."""
+        return np.intersect1d(self.free, np.union1d(columns, np.flatnonzero(self.coupling[columns].any(axis=0))))
+
+    def limits(self, given: Array | None) -> Array:
+        """The limits `given`, or else the ranges seen."""
+        seen = self.seen + np.outer(self.fixed, [-STILL, STILL])
+        return np.where(self.continuous[:, None], [-np.inf, np.inf], seen) if given is None else given
+
+    def bounds(self, limits: Array | None, active: Array) -> Array:
+        """The (n, 2) range of each joint in an answer."""
+        given = self.limits(limits)
+        known = np.where(self.fixed[:, None], self.middle[:, None], self.seen)
+        bounds = np.where(self._untried(active)[:, None], np.clip(known, given[:, :1], given[:, 1:]), given)
+        for follower in np.flatnonzero(np.count_nonzero(self.coupling, axis=1) == 1):
+            leader = np.flatnonzero(self.coupling[follower])[0]
+            ends = np.sort((bounds[follower] - self.offsets[follower]) / self.coupling[follower, leader])
+            bounds[leader] = np.clip(ends, *bounds[leader])
+        return bounds
+
+    def _untried(self, active: Array) -> Array:
+        """The joints that the model ignores, but that moved too little to be sure that it may."""
+        return ~np.isin(np.arange(len(self.seen)), active) & ~self.follows & (self.span < TRIED)
+
+    def write(self, record: Record, active: Array, chain: Chain, size: float, pliant: bool) -> None:
+        followers, periodic = np.flatnonzero(self.follows), self.turning(chain) & (not pliant)
+        span = np.maximum(self.span, 1e-9)
+        noise = np.where(self.fixed, STILL / 2, 0.0)
+        put(
+            record,
+            width=len(self.seen),
+            active_count=len(active),
+            active=active,
+            follower_count=len(followers),
+            followers=followers,
+            coupling=self.coupling,
+            offsets=self.offsets,
+            middle=self.middle,
+            seen_lower=self.seen[:, 0] - noise,
+            seen_upper=self.seen[:, 1] + noise,
+            stray_weight=np.isin(np.arange(len(span)), active) / span,
+            untried_weight=self._untried(active) * max(2 * size, 1.0),
+            unit=np.where(np.isin(np.arange(len(span)), chain.columns[chain.turns * (not pliant) != 0]), 1.0, span / np.pi),
+            periodic=periodic,
+            continuous=self.continuous,
+            size=size,
+        )
+
+    def pack(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+    @classmethod
+    def unpack(cls, section: Section, width: int) -> "JointSpace":
+        fixed, follows, continuous = (section.array(name, (width,), bool) for name in ("fixed", "follows", "continuous"))
+        if np.count_nonzero(~fixed | follows) > MAX_AXES:
+            raise EpigradError(f"more than {MAX_AXES} of its joints move")
+        middle, offsets = section.array("middle", (width,)), section.array("offsets", (width,))
+        coupling = section.array("coupling", (width, width))
+        return cls(section.array("seen", (width, 2)), middle, fixed, follows, coupling, offsets, continuous)

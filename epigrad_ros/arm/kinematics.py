@@ -1,0 +1,108 @@
+"""The parts of the forward model, put together for the kernels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from epigrad_ros.archive import Section
+from epigrad_ros.arm.bends import Bends
+from epigrad_ros.arm.chain import Chain
+from epigrad_ros.arm.forward import compare, evaluate
+from epigrad_ros.arm.joints import JointSpace
+from epigrad_ros.arm.layout import MAX_AXES, TERMS, blank_model, put
+from epigrad_ros.arm.readout import Readout
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.checks import Array, positive
+from epigrad_ros.errors import EpigradError
+
+_VECTOR = 8  # the kernels take the posterior's root in rows of whole vectors
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`poses` (N, 12), epistemic `covariances` (N, parts, 3, 3) of position and orientation, and `familiarity`."""
+
+    poses: Array
+    covariances: Array
+    familiarity: Array
+
+
+def evaluated(record: Array, joints: Array, parts: int = 0, familiar: bool = False) -> Evaluation:
+    count = len(joints)
+    result = Evaluation(np.empty((count, 12)), np.empty((count, parts, 3, 3)), np.empty(count if familiar else 0))
+    evaluate(record, np.require(joints, float, "CW"), result.poses, result.covariances, result.familiarity)
+    return result
+
+
+@dataclass(frozen=True)
+class Kinematics:
+    """`f(q)`. `size` is the spread of the workspace; `root` is the `R` of the parameters' covariance `RᵀR`."""
+
+    space: JointSpace
+    size: float
+    chain: Chain
+    bends: Bends | None = None
+    readout: Readout | None = None
+    root: Array | None = None
+    pliant: bool = False  # no chain explains the arm, so every free joint may matter
+
+    @property
+    def active(self) -> Array:
+        """The joints that move the tool, and that IK may choose."""
+        return self.space.free if self.pliant else self.space.active(self.chain.columns)
+
+    @property
+    def parameters(self) -> int:
+        return self.chain.parameters + (0 if self.bends is None else TERMS * len(self.chain))
+
+    def new_record(self) -> Array:
+        models = blank_model()
+        record = models[0]
+        self.space.write(record, self.active, self.chain, self.size, self.pliant)
+        put(record, axes=len(self.chain), table=self.chain.table, calibration=1.0)
+        for part in (self.bends, self.readout):
+            if part is not None:
+                part.write(record)
+        if self.root is not None:
+            root = np.pad(self.root, (0, -len(self.root) % _VECTOR))
+            put(record, parameters=len(root), root=root.ravel())
+        return models
+
+    @cached_property
+    def record(self) -> Array:
+        return self.new_record()
+
+    def errors(self, samples: Samples) -> Array:
+        """Measured less predicted: (N, 3) in metres or, with orientations, (N, 6) in metres and radians."""
+        return self._compare(samples, np.empty((0, 0, 0)), np.empty((0, 0, 0)))
+
+    def linearised(self, samples: Samples) -> tuple[Array, Array, Array]:
+        """`errors`, and the sensitivities and splines that `forward.compare` describes."""
+        sensitivities = np.empty((len(samples), samples.outputs, self.parameters))
+        splines = np.empty((0 if self.bends is None else len(samples), len(self.chain), 11))
+        return self._compare(samples, sensitivities, splines), sensitivities, splines
+
+    def _compare(self, samples: Samples, sensitivities: Array, splines: Array) -> Array:
+        errors = np.empty((len(samples), samples.outputs))
+        compare(self.record, np.require(samples.joints, float, "CW"), samples.measured, errors, sensitivities, splines)
+        return errors
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The record is large and quickly rebuilt, so it does not travel between processes."""
+        return {name: value for name, value in vars(self).items() if name != "record"}
+
+    def pack(self) -> dict[str, Any]:
+        return {name: value.pack() if hasattr(value, "pack") else value for name, value in self.__getstate__().items()}
+
+    @classmethod
+    def unpack(cls, section: Section, width: int) -> "Kinematics":
+        space, chain = JointSpace.unpack(section.section("space"), width), Chain.unpack(section.section("chain"), width)
+        if len(chain) > MAX_AXES:
+            raise EpigradError(f"its chain has {len(chain)} axes; the limit is {MAX_AXES}")
+        size, pliant = positive("its size", section.value("size")), section.value("pliant", bool)
+        bends = Bends.unpack(section.section("bends"), len(chain)) if "bends" in section else None
+        bare = cls(space, size, chain, bends, pliant=pliant)
+        readout = Readout.unpack(section.section("readout"), len(bare.active)) if "readout" in section else None
+        return cls(space, size, chain, bends, readout, section.array("root", (bare.parameters,) * 2), pliant)

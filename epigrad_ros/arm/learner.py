@@ -1,0 +1,203 @@
+"""How a history takes in samples: what is stored, when it is fitted, and how it follows a change of the arm."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from epigrad_ros.arm.calibration import lengths
+from epigrad_ros.arm.change import Change, explanations, is_settled
+from epigrad_ros.arm.coverage import STANDING, covering, moves, standing_limit
+from epigrad_ros.arm.fitting import Lack, fit, millimetres
+from epigrad_ros.arm.history import Ancestor, History
+from epigrad_ros.arm.kinematics import evaluated
+from epigrad_ros.arm.model import QUIET, Model
+from epigrad_ros.arm.results import Observations, Verdict
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.watch import ALLOWANCE, SUSPECT, Watch
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+
+FEW = 4  # samples; no fit is due for fewer
+GROWTH, NOVEL_GROWTH, UNREADY_GROWTH = 0.25, 0.03, 0.1  # shares of the stored samples after which one is
+PATIENCE = 10.0  # seconds that a novel sample waits for company
+MAX_ERAS = 64  # earlier arms whose samples are kept
+TRIAL_ROWS = 1_000  # old samples with which a surprising run is fitted, to see whether the model was at fault
+_VERDICTS = np.array([Verdict.LEARNED, Verdict.REPEATED, Verdict.SUSPECT, Verdict.CHANGED], object)
+
+
+@dataclass(frozen=True)
+class Learner:
+    joint_names: tuple[str, ...]
+    limits: Array | None
+    seed: int
+    capacity: int
+    executor: Executor | None
+
+    def learn(self, history: History, samples: Samples, announce: Callable[[History], None]) -> History:
+        """Store every sample and fit afresh, so that the model depends on the stored samples alone.
+
+        `announce` is told at once when they show that the arm has changed.
+        """
+        history.check_kind(samples)
+        if (lack := millimetres(samples)) is not None:
+            raise EpigradError(lack.message)
+        if history.model is not None:
+            surprise = history.model.surprise(samples)
+            _check_radians(history.model, samples)
+            watch, lifted = history.watch.after(samples, surprise, self._moves(history, samples)[0])
+            history = self._watching(history, watch, lifted, samples)
+            if watch.alarmed:
+                announce(history)
+                return self._adapt(history, exact=True)
+        return self._refit(history.adding(samples) if history.model is None else history, exact=True)
+
+    def observe(self, history: History, samples: Samples, announce: Callable[[History], None]) -> tuple[History, Observations]:
+        """Store the samples that are neither repeats nor suspect, and fit only if that is due."""
+        history.check_kind(samples)
+        (moved, repeated), model = self._moves(history, samples), history.model
+        if model is None:
+            history = history.adding(samples[~repeated])
+            due = len(history.fresh) >= max(FEW, UNREADY_GROWTH * len(history.settled))
+            observations = Observations(np.full(len(samples), np.nan), tuple(_VERDICTS[repeated.astype(int)]))
+            return self._refit(history) if due else history, observations
+        surprise = model.surprise(samples)
+        suspect = ~(surprise <= SUSPECT)
+        watch, lifted = history.watch.after(samples, surprise, moved)
+        changed = watch.alarmed & (np.arange(len(samples)) >= len(samples) - len(watch.run))
+        learned = samples[~(repeated | suspect | changed)]
+        history = self._watching(history, watch, lifted[model.surprise(lifted) <= SUSPECT] if len(lifted) else lifted, learned)
+        history = replace(history, suspects=history.suspects + int((suspect & ~changed).sum()), novel=history.novel + _novel(model, learned))
+        observations = Observations(surprise, tuple(_VERDICTS[np.maximum.reduce([repeated, 2 * suspect, 3 * changed])]))
+        if watch.alarmed:
+            announce(history)
+            due = not history.tried or len(history.watch.run) >= history.tried + max(FEW, UNREADY_GROWTH * history.tried)
+            return self._adapt(history) if due else history, observations
+        return self._refit(history) if self._due(history, samples.times[-1]) else history, observations
+
+    def forget(self, history: History, wrong: Callable[[Samples], Array]) -> tuple[History, int]:
+        """Learn all that is stored again, without the `wrong` rows. Returns also how many those were."""
+        eras = [*history.earlier, history.current, *([history.watch.run] if history.watch.alarmed else [])]
+        masks = [wrong(era) for era in eras]
+        count = sum(int(mask.sum()) for mask in masks) or int(wrong(history.watch.run).sum())
+        if not count:
+            raise EpigradError("no stored sample matches, so there is nothing to forget")
+        history = History.empty(len(self.joint_names))
+        for era, mask in zip(eras, masks, strict=True):
+            if not mask.all():
+                history = self._relearn(history, era[~mask])
+        return history, count
+
+    def _relearn(self, history: History, samples: Samples) -> History:
+        try:
+            return self.learn(history, samples, lambda _: None)
+        except EpigradError:  # what a stream brought in the wrong unit stays stored, and the report says so
+            return self._refit(history.adding(samples))
+
+    def _moves(self, history: History, samples: Samples) -> tuple[Array, Array]:
+        """How far each sample moved from the last that counted, and whether that is standing still."""
+        known = [part for part in (history.settled, history.fresh, history.watch.run[: None if history.watch.alarmed else 0]) if len(part)]
+        anchor = known[-1].joints[-1] if known else np.full(len(self.joint_names), np.inf)
+        if history.model is None:
+            limit = standing_limit(np.vstack([samples.joints, *(part.thinned(100).joints for part in known)]))
+        else:
+            limit = standing_limit(history.model.kinematics.space.seen.T)
+        moved = moves(samples.joints, anchor, limit)
+        return moved, moved <= limit
+
+    def _watching(self, history: History, watch: Watch, lifted: Samples, arrived: Samples) -> History:
+        """Store what `arrived` and what a lifted alarm held, but nothing of an alarm's run."""
+        was_alarmed, history = history.watch.alarmed, history.adding(lifted, arrived)
+        if not watch.alarmed:
+            return replace(history, watch=watch, tried=0)
+        stored = [history.fresh] if was_alarmed and not len(lifted) else [history.fresh, history.settled]
+        fresh, *settled = (~part.matching(watch.run.joints, times=watch.run.times) for part in stored)
+        history = replace(history, fresh=history.fresh[fresh], watch=replace(watch, run=covering(watch.run, self.capacity)))
+        if settled and settled[0].any():
+            history = replace(history, settled=history.settled[settled[0]], rejected=history.rejected[settled[0]])
+        return history
+
+    def _due(self, history: History, now: float) -> bool:
+        count, fresh = len(history.settled), history.fresh
+        if len(fresh) >= max(FEW, GROWTH * count) or history.novel >= max(FEW, NOVEL_GROWTH * count):
+            return True
+        return bool(history.novel and len(fresh) and count < self.capacity and now - fresh.times[0] > PATIENCE)
+
+    def _fit(self, samples: Samples, hint: Model | None) -> Model | Lack:
+        if self.executor is None:
+            return fit(samples, self.limits, self.seed, hint)
+        return self.executor.submit(fit, samples, self.limits, self.seed, hint).result()
+
+    def _inheritance(self, history: History) -> tuple[Samples, Change | None]:
+        """The ancestor's samples as the present arm would have given them, if a simple change tells them apart."""
+        ancestor, room = history.ancestor, self.capacity - len(history.settled)
+        if ancestor is not None and room > 0:
+            changes = explanations(ancestor.model, ancestor.samples, history.settled)
+            if changes and is_settled(changes[0]):
+                return changes[0].carry(ancestor.samples.thinned(room)), changes[0]
+        return history.settled[:0], None
+
+    def _refit(self, history: History, exact: bool = False) -> History:
+        """Fit the current samples. Unless `exact`, the last model is the hint, and stays if no new one is confirmed."""
+        history = history.settling(history.current, self.capacity)
+        inherited, change = self._inheritance(history)
+        model = self._fit(Samples.joined([inherited, history.settled]), None if exact else history.model)
+        if isinstance(model, Lack):
+            if exact and model.wrong_unit:
+                raise EpigradError(model.message)
+            return replace(history, model=None if exact else history.model, lacks=model.message)
+        if change is not None:
+            model, history = replace(model, doubt=change.doubt), replace(history, change=change.describe(self.joint_names))
+        return replace(history, model=model, lacks="", rejected=model.rejected[len(inherited) :])
+
+    def _adapt(self, history: History, exact: bool = False) -> History:
+        """End an alarm if its run allows: as a new arm, or as a part of the old one that the model had wrong."""
+        model, run = history.model, history.watch.run
+        assert model is not None
+        history = replace(history, tried=len(run))
+        calm = replace(history, watch=Watch(run[:0]), tried=0)
+        old = Samples.joined([history.settled[~history.rejected], history.fresh])
+        changes = explanations(model, old, run)
+        if not changes and self._same_arm(model, old, run):
+            return self._refit(replace(calm.adding(run), model=None), exact)
+        if changes and not is_settled(changes[0]) and not exact and len(run) < TRIAL_ROWS / 10:
+            return history
+        ancestor = Ancestor(model, covering(Samples.joined([self._inheritance(history)[0], old]), self.capacity))
+        new = replace(calm.settling(run, self.capacity), model=None, ancestor=ancestor, change="the arm changed")
+        if (new := self._refit(new, exact)).model is None:
+            return history
+        return replace(new, earlier=self._archived((*history.earlier, history.current)), changes=history.changes + 1)
+
+    def _same_arm(self, model: Model, old: Samples, run: Samples) -> bool:
+        old, run = old.thinned(TRIAL_ROWS), run.thinned(TRIAL_ROWS)
+        both = self._fit(Samples.joined([old, run]), None)
+        if isinstance(both, Lack) or np.median(both.surprise(run)) > ALLOWANCE:
+            return False
+        return bool(np.median(lengths(both.kinematics.errors(old))[:, 0]) < 1.5 * model.error + QUIET[0])
+
+    def _archived(self, eras: tuple[Samples, ...]) -> tuple[Samples, ...]:
+        """The earlier arms share one capacity; only those with more than an even part of it are thinned."""
+        eras, room = eras[-MAX_ERAS:], self.capacity
+        for left, size in zip(range(len(eras), 0, -1), sorted(map(len, eras)), strict=True):
+            if size * left > room:
+                return tuple(covering(era, max(room // left, 1)) for era in eras)
+            room -= size
+        return eras
+
+
+def _novel(model: Model, samples: Samples) -> int:
+    """How many samples lie where the model has not been."""
+    space = model.kinematics.space
+    joints = space.wrapped(samples.joints)
+    beyond = ((joints < space.seen[:, 0] - STANDING) | (joints > space.seen[:, 1] + STANDING)).any(axis=1)
+    return int((beyond | (evaluated(model.record, samples.joints, familiar=True).familiarity < 0.3)).sum())
+
+
+def _check_radians(model: Model, samples: Samples) -> None:
+    """Refuse a batch that the model misses widely as it is, and meets once its joints are read as degrees."""
+    some = samples.thinned(100)
+    if np.abs(some.joints).max() > 2 * np.pi:
+        given, converted = (lengths(model.kinematics.errors(replace(some, joints=q)))[:, 0] for q in (some.joints, np.radians(some.joints)))
+        if np.median(converted) < SUSPECT * (model.error + QUIET[0]) < np.median(given) / 5:
+            raise EpigradError("these joints look like degrees; give radians")

@@ -1,0 +1,124 @@
+"""Everything that a fit yields: the forward model, its uncertainty, and the memory of where the arm has been."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from epigrad_ros.archive import Section
+from epigrad_ros.arm.chain import Chain
+from epigrad_ros.arm.kinematics import Kinematics, evaluated
+from epigrad_ros.arm.layout import FAMILIAR_FEATURES, put
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.checks import Array, positive
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.memory.precision import gram_of, left_out, root_of, uncertainties
+from epigrad_ros.memory.projection import draw_weights
+
+FAMILIAR_SCALE = 2.0
+FAMILIAR_PRIOR = 0.01  # α
+FAMILIAR_SHARE = 0.99  # of new samples like the stored ones lie within the edge of the known
+QUIET = (5e-5, 2e-4)  # metres and radians of noise granted to any sensor, so that rounding never surprises
+SURE_ENOUGH = 1e-3  # m; an epistemic error that is accepted however exact the samples are
+SURE_FACTOR = 2.5  # and this many held-out errors where they are not
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """The paper's memory over the active joints and the tool position, each measured from its middle."""
+
+    centre: Array
+    weights: Array
+    root: Array
+    edge: float
+
+    @classmethod
+    def of(cls, kinematics: Kinematics, samples: Samples, seed: int) -> "Familiarity":
+        centre, space = samples.positions.mean(axis=0), kinematics.space
+        joints = (space.wrapped(samples.joints) - space.middle)[:, kinematics.active]
+        points = np.hstack([joints, samples.positions - centre])
+        spread = np.r_[joints.std(axis=0), [kinematics.size / np.sqrt(3)] * 3]
+        scale = FAMILIAR_SCALE / np.sqrt(len(spread))
+        weights = draw_weights(FAMILIAR_FEATURES, points.mean(axis=0), spread, scale, FAMILIAR_SCALE, seed)
+        root = root_of(gram_of(weights, points), FAMILIAR_PRIOR)
+        return cls(centre, weights, root, float(np.quantile(left_out(uncertainties(weights, root, points)), FAMILIAR_SHARE)))
+
+    @classmethod
+    def unpack(cls, section: Section, joints: int) -> "Familiarity":
+        return cls(
+            section.array("centre", (3,)),
+            section.array("weights", (joints + 4, FAMILIAR_FEATURES)),
+            section.array("root", (FAMILIAR_FEATURES,) * 2),
+            positive("its edge of familiarity", section.value("edge")),
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    """`noise` (3, 3) or (6, 6) is the aleatoric covariance. `calibration` scales the parameters' covariance, and
+    `doubt` (m²) is added to it. The errors are held-out means; `rejected` marks the samples left out as wrong."""
+
+    kinematics: Kinematics
+    rigid: Chain
+    familiarity: Familiarity
+    noise: Array
+    calibration: float
+    doubt: float
+    error: float
+    orientation_error: float
+    chain_error: float
+    rejected: Array
+
+    @property
+    def oriented(self) -> bool:
+        return len(self.noise) > 3
+
+    @property
+    def sure_enough(self) -> float:
+        """The default limit on the epistemic error of an answer (m)."""
+        return max(SURE_ENOUGH, SURE_FACTOR * self.error)
+
+    def new_record(self) -> Array:
+        models, familiarity = self.kinematics.new_record(), self.familiarity
+        put(models[0], noise=self.noise, calibration=self.calibration, doubt=self.doubt, centre=familiarity.centre)
+        put(models[0], familiar_weights=familiarity.weights, familiar_root=familiarity.root, familiar_edge=familiarity.edge)
+        return models
+
+    @cached_property
+    def record(self) -> Array:
+        return self.new_record()
+
+    def spreads(self, joints: Array) -> Array:
+        """The covariance (N, parts, 3, 3) of a new measurement's position and, if learned, orientation."""
+        parts = len(self.noise) // 3
+        noise = [self.noise[i : i + 3, i : i + 3] + QUIET[i // 3] ** 2 * np.eye(3) for i in range(0, 3 * parts, 3)]
+        return evaluated(self.record, joints, parts).covariances + np.array(noise)
+
+    def surprise(self, samples: Samples) -> Array:
+        """How many standard deviations each sample lies from its prediction, in position or orientation."""
+        errors = self.kinematics.errors(samples).reshape(len(samples), -1, 3)
+        return np.sqrt(squared_distances(errors, self.spreads(samples.joints)).max(axis=1))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "record"}
+
+    def pack(self) -> dict[str, Any]:
+        parts = {"kinematics": self.kinematics.pack(), "rigid": self.rigid.pack(), "familiarity": vars(self.familiarity)}
+        return self.__getstate__() | parts
+
+    @classmethod
+    def unpack(cls, section: Section, width: int, outputs: int) -> "Model":
+        kinematics = Kinematics.unpack(section.section("kinematics"), width)
+        names = ("calibration", "doubt", "error", "orientation_error", "chain_error")
+        noise, figures = section.array("noise", (outputs, outputs)), {name: section.value(name) for name in names}
+        if min(figures.values()) < 0 or np.linalg.eigvalsh(noise).min() <= 0 or not len(kinematics.active):
+            raise EpigradError("its model has a negative variance, or no joint that moves")
+        rigid = Chain.unpack(section.section("rigid"), width)
+        familiarity = Familiarity.unpack(section.section("familiarity"), len(kinematics.active))
+        return cls(kinematics, rigid, familiarity, noise, rejected=section.array("rejected", (None,), bool), **figures)
+
+
+def squared_distances(errors: Array, covariances: Array) -> Array:
+    """`eᵀ C⁻¹ e` over the last axes."""
+    return np.abs((errors * np.linalg.solve(covariances, errors[..., None])[..., 0]).sum(axis=-1))

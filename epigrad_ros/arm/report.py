@@ -1,0 +1,63 @@
+"""Describe a history in words and figures."""
+
+import math
+
+import numpy as np
+
+from epigrad_ros.arm.history import History
+from epigrad_ros.arm.kinematics import Kinematics
+from epigrad_ros.arm.results import JointFacts, JointKind, Report
+from epigrad_ros.checks import Array
+
+
+def lacks_of(history: History) -> str:
+    if history.watch.alarmed:
+        return f"the arm has changed, and the {len(history.watch.run)} samples since do not yet show how; move it about"
+    return "" if history.ready else history.lacks
+
+
+def report_of(history: History, joints: tuple[JointFacts, ...]) -> Report:
+    model = history.model
+    kinematics = None if model is None else model.kinematics
+    chain = None if kinematics is None or kinematics.pliant else kinematics.chain
+    return Report(
+        ready=history.ready,
+        lacks=lacks_of(history),
+        samples=len(history.settled) + len(history.fresh),
+        earlier_samples=sum(map(len, history.earlier)),
+        rejected=int(history.rejected.sum()),
+        suspects=history.suspects,
+        has_orientation=any(len(part) and part.outputs > 3 for part in (history.settled, history.fresh)),
+        error=math.nan if model is None else float(model.error),
+        orientation_error=float(model.orientation_error) if model is not None and model.oriented else math.nan,
+        chain_error=math.nan if model is None else float(model.chain_error),
+        has_readout=kinematics is not None and (kinematics.bends is not None or kinematics.readout is not None),
+        has_chain=chain is not None,
+        joints=joints,
+        order=() if chain is None else tuple(joints[column].name for column in chain.columns),
+        changed=history.watch.alarmed,
+        changes=history.changes,
+        change=history.change,
+    )
+
+
+def joint_facts(names: tuple[str, ...], kinematics: Kinematics, limits: Array | None) -> tuple[JointFacts, ...]:
+    space, chain, active = kinematics.space, kinematics.chain, kinematics.active
+    facts = []
+    for joint, (name, (lower, upper)) in enumerate(zip(names, space.bounds(limits, active).tolist(), strict=True)):
+        axes = np.flatnonzero(chain.columns == joint)
+        leaders = tuple((names[i], float(space.coupling[joint, i])) for i in np.flatnonzero(space.coupling[joint]))
+        if space.fixed[joint]:
+            kind, note = JointKind.FIXED, f"never moved from {space.middle[joint]:.4g}"
+        elif space.follows[joint]:
+            terms = " ".join(f"{multiplier:+.4g} × {leader}" for leader, multiplier in leaders)
+            kind, note = JointKind.MIMIC, f"equals {round(space.offsets[joint], 6) + 0.0:.4g} {terms}"
+        elif kinematics.pliant:
+            kind, note = JointKind.FREE, ""
+        elif not len(axes):
+            kind, note = JointKind.IDLE, "moves the tool only through the joints that mimic it" if joint in active else "does not move what is measured"
+        else:
+            turning = JointKind.CONTINUOUS if space.continuous[joint] and math.isinf(upper - lower) else JointKind.REVOLUTE
+            kind, note = turning if chain.turns[axes[0]] else JointKind.PRISMATIC, ""
+        facts.append(JointFacts(name, kind, lower, upper, note, leaders, float(space.offsets[joint])))
+    return tuple(facts)

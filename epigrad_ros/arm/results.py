@@ -1,0 +1,129 @@
+"""What the arm's memory answers."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from epigrad_ros.checks import Array
+
+
+class _Word(str, Enum):
+    """Compares with, and prints as, its value."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class Status(_Word):
+    """In the order of the solver's codes."""
+
+    SOLVED = "solved"
+    NOT_READY = "not ready"
+    UNREACHABLE = "unreachable"
+    UNLEARNED = "unlearned"
+    TOO_UNCERTAIN = "too uncertain"
+    POSITION_ONLY = "position only"  # the arm has too few joints for this orientation; the position alone would do
+    DISCONTINUOUS = "discontinuous"  # the target can be reached, but not by a small step from the one before
+
+
+class Verdict(_Word):
+    LEARNED = "learned"
+    REPEATED = "repeated"  # the arm stood still
+    SUSPECT = "suspect"  # too surprising to learn
+    CHANGED = "changed"  # a sample of an arm that has changed
+
+
+class JointKind(_Word):
+    REVOLUTE = "revolute"
+    CONTINUOUS = "continuous"
+    PRISMATIC = "prismatic"
+    MIMIC = "mimic"
+    FIXED = "fixed"  # never moved
+    IDLE = "idle"  # moves, but not what is measured
+    FREE = "free"  # of an arm that is no chain
+
+
+class Solution(NamedTuple):
+    """On failure `joints` is the start, and `closest` the best attempt.
+
+    `familiarity` runs from 0 to 1, with 0.5 at the edge of the known. The tool will be within `uncertainty` metres
+    of the target 19 times in 20. Both describe `closest`.
+    """
+
+    success: bool
+    status: Status
+    joints: Array
+    closest: Array
+    familiarity: float
+    uncertainty: float
+    message: str
+
+
+@dataclass(frozen=True)
+class Solutions:
+    """The fields of `Solution`, a row a target. `message` explains the first failure, at row `stopped_at`."""
+
+    success: Array
+    status: tuple[Status, ...]
+    joints: Array
+    closest: Array
+    familiarity: Array
+    uncertainty: Array
+    stopped_at: int | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A pose, and the 3×3 `covariance` (m²) of a new measurement of its position: `epistemic` + `aleatoric`."""
+
+    position: Array
+    orientation: Array | None
+    familiarity: Array
+    covariance: Array
+    epistemic: Array
+    aleatoric: Array
+
+
+@dataclass(frozen=True)
+class Observations:
+    """For each sample, its `surprise` in standard deviations (NaN before there is a model) and what became of it."""
+
+    surprise: Array
+    verdicts: tuple[Verdict, ...]
+
+
+@dataclass(frozen=True)
+class JointFacts:
+    """A MIMIC joint equals `offset` plus each of its `leaders` times its multiplier."""
+
+    name: str
+    kind: JointKind
+    lower: float
+    upper: float
+    note: str = ""
+    leaders: tuple[tuple[str, float], ...] = ()
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class Report:
+    """The errors are means over held-out samples, in metres and radians, and NaN before there is a model."""
+
+    ready: bool
+    lacks: str
+    samples: int
+    earlier_samples: int
+    rejected: int
+    suspects: int
+    has_orientation: bool
+    error: float
+    orientation_error: float
+    chain_error: float
+    has_readout: bool
+    has_chain: bool
+    joints: tuple[JointFacts, ...]
+    order: tuple[str, ...]
+    changed: bool
+    changes: int
+    change: str

@@ -1,0 +1,120 @@
+"""All that a query reads, put together once and never changed: the model, the limits and what was unlearned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from epigrad_ros.arm.chain import Chain, split_poses
+from epigrad_ros.arm.descent import TOLERANCE
+from epigrad_ros.arm.history import History
+from epigrad_ros.arm.joints import UNBOUNDED
+from epigrad_ros.arm.keepout import inspected, write_unlearned
+from epigrad_ros.arm.kinematics import evaluated
+from epigrad_ros.arm.layout import MAX_AXES, NUDGES, SEEDS, blank_model, put
+from epigrad_ros.arm.model import Model
+from epigrad_ros.arm.regions import Unlearned
+from epigrad_ros.arm.report import joint_facts
+from epigrad_ros.arm.results import JointFacts
+from epigrad_ros.checks import Array
+
+LEAST_SLACK = 4  # tolerances by which a descent that stalls, as at a singularity, may miss
+FEW_JOINTS_SLACK = 3.0  # held-out errors: with too few joints, a pose that the arm can take lies off the model by one
+MARGIN = 2.0  # held-out errors that the tool keeps from a region, so that the real tool stays out too
+USUAL = 8_000  # poses against which examples are contrasted
+DRAWN_SHARE = 0.25  # at least this much of them is drawn evenly from the ranges seen
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`record` is for the kernels. Without a model that is `ready`, it can only tell what is allowed."""
+
+    record: Array
+    ready: bool
+    oriented: bool
+    model: Model | None
+    unlearned: tuple[Unlearned, ...]
+    limits: Array
+    bounds: Array
+    joints: tuple[JointFacts, ...]
+
+    @property
+    def chain(self) -> Chain | None:
+        return None if self.model is None or self.model.kinematics.pliant else self.model.rigid
+
+    def allows(self, joints: Array) -> Array:
+        inspection = inspected(self.record, joints)
+        return inspection.within_limits & inspection.outside
+
+    def allows_path(self, waypoints: Array) -> bool:
+        inspection = inspected(self.record, waypoints, as_path=True)
+        return bool(inspection.within_limits[1:].all() and inspection.outside.all() and self.allows(waypoints[-1:])[0])
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Configurations spread evenly within the bounds; an unbounded joint over the range seen, or one turn."""
+        fallback = np.array([-np.pi, np.pi]) + np.zeros_like(self.bounds)
+        if self.model is not None:
+            space = self.model.kinematics.space
+            fallback = np.where(space.continuous[:, None], fallback + space.middle[:, None], space.seen)
+        ranges = np.clip(np.where(np.isfinite(self.bounds), self.bounds, fallback), self.bounds[:, :1], self.bounds[:, 1:])
+        return self.completed(rng.uniform(*ranges.T, size=(count, len(ranges))))
+
+    def completed(self, joints: Array) -> Array:
+        return joints if self.model is None else self.model.kinematics.space.completed(joints)
+
+
+def snapshot_of(
+    history: History,
+    unlearned: tuple[Unlearned, ...],
+    names: tuple[str, ...],
+    limits: Array | None,
+    max_uncertainty: float | None,
+    seed: int,
+) -> Snapshot:
+    model, width = history.model, len(names)
+    if model is None:
+        record, count = blank_model(), min(width, MAX_AXES)
+        limits = np.tile([-np.inf, np.inf], (width, 1)) if limits is None else limits
+        put(record[0], width=width, active_count=count, active=np.arange(count), unit=np.ones(width), limits=limits)
+        if unlearned:
+            write_unlearned(record, unlearned, None, np.inf, seed)
+        return Snapshot(record, False, False, None, unlearned, limits, limits, ())
+
+    record, kinematics, rng = model.new_record(), model.kinematics, np.random.default_rng(seed)
+    bounds, given = kinematics.space.bounds(limits, kinematics.active), kinematics.space.limits(limits)
+    lower, upper = np.clip(bounds, -UNBOUNDED, UNBOUNDED).T
+    put(record[0], limits=given, lower=lower, upper=upper, slack=_slack(model))
+    put(record[0], max_variance=(max_uncertainty or model.sure_enough) ** 2, nudges=rng.standard_normal((NUDGES, MAX_AXES)))
+    if unlearned:
+        margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if history.ready else np.inf
+        write_unlearned(record, unlearned, _usual(history, model, max(entry.until for entry in unlearned), seed), margin, seed)
+    snapshot = Snapshot(record, history.ready, model.oriented, model, unlearned, given, bounds, joint_facts(names, kinematics, limits))
+    _write_seeds(snapshot, model, history.settled[~history.rejected].thinned(SEEDS // 2).joints, rng)
+    return snapshot
+
+
+def _slack(model: Model) -> Array:
+    """How far a descent may stall from a position, and from a pose, and still count as having reached it."""
+    errors, joints = np.array([model.error, model.orientation_error]), len(model.kinematics.active)
+    usual = 0.25 if model.kinematics.pliant else 1.0
+    shares = np.array([[FEW_JOINTS_SLACK if joints < outputs else usual] for outputs in (3, 6)])
+    return np.maximum(shares * errors, LEAST_SLACK * np.array(TOLERANCE))
+
+
+def _usual(history: History, model: Model, until: float, seed: int) -> Array:
+    """Poses that the arm takes. Later samples are left out: they must not make an unlearned place usual again."""
+    settled, space = history.settled, model.kinematics.space
+    stored = settled[(settled.times <= until) & ~history.rejected].thinned(int((1 - DRAWN_SHARE) * USUAL)).joints
+    drawn = np.random.default_rng(seed).uniform(*space.seen.T, size=(USUAL - len(stored), len(space.seen)))
+    return np.vstack([stored, space.completed(drawn)])
+
+
+def _write_seeds(snapshot: Snapshot, model: Model, stored: Array, rng: np.random.Generator) -> None:
+    """The starts that a cold solve recalls: stored poses, then imagined ones; the usable before the others."""
+    record, kinematics = snapshot.record[0], model.kinematics
+    joints = np.vstack([np.clip(stored, *snapshot.bounds.T), snapshot.draw(2 * SEEDS - len(stored), rng)])
+    found = evaluated(snapshot.record, joints, parts=1)
+    usable = snapshot.allows(joints) & (np.einsum("nii->n", found.covariances[:, 0]) <= record.max_variance)
+    best = np.argsort(~usable, kind="stable")[:SEEDS]
+    positions, orientations = split_poses(found.poses[best])
+    poses = np.hstack([(positions - model.familiarity.centre) / kinematics.size, orientations])
+    put(record, seed_poses=poses.T, seed_joints=joints[best][:, kinematics.active].T)

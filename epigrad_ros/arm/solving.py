@@ -1,0 +1,179 @@
+"""Drive the solver's kernel: share rows between cores, go on with failures while time allows, and explain them."""
+
+import functools
+import math
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+
+from epigrad_ros.arm import solver
+from epigrad_ros.arm.layout import MODEL
+from epigrad_ros.arm.results import Solution, Solutions, Status
+from epigrad_ros.arm.snapshot import Snapshot
+from epigrad_ros.checks import Array
+
+ROUND = 64  # attempts between two looks at the clock
+MAX_ATTEMPTS = 512
+ROWS_A_THREAD = 64  # fewer take less time than starting a thread
+NOTHING = np.empty(0)
+STATUSES = tuple(Status)
+
+
+def plan(first: int = 0, last: int = ROUND, max_step: float = math.inf, swept: bool = False, chained: bool = False) -> Array:
+    """What `solver.solve_rows` is to do: which attempts, and how an answer must be connected to its start."""
+    return np.array([first, last, max_step, swept, chained], float)
+
+
+@functools.cache
+def entry_point() -> Callable[..., Any]:
+    """`solver.solve_rows` without numba's check of the argument types, which takes as long as a step of the descent.
+
+    Every array after the first must be one-dimensional, contiguous and of float64.
+    """
+    return solver.solve_rows.compile((numba.from_dtype(MODEL)[::1], *[numba.float64[::1]] * 6))  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Targets, their `starts` (N, n), and room for the `answers` (N, n) and `figures` (N, 5)."""
+
+    snapshot: Snapshot
+    positions: Array
+    orientations: Array | None
+    starts: Array
+    answers: Array
+    figures: Array
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, positions: Array, orientations: Array | None, starts: Array) -> "Batch":
+        starts = np.broadcast_to(starts, (len(positions), starts.shape[-1]))
+        figures = np.tile([solver.NOT_READY, 0.0, np.inf, np.inf, np.inf], (len(positions), 1))
+        return cls(snapshot, positions, orientations, starts, starts.copy(), figures)
+
+    def __getitem__(self, rows: Array | slice) -> "Batch":
+        orientations = None if self.orientations is None else self.orientations[rows]
+        return Batch(self.snapshot, self.positions[rows], orientations, self.starts[rows], self.answers[rows], self.figures[rows])
+
+    @property
+    def codes(self) -> Array:
+        return self.figures[:, solver.STATUS]
+
+    def run(self, what: Array) -> None:
+        orientations = NOTHING if self.orientations is None else self.orientations.ravel()
+        inputs = self.positions.ravel(), orientations, self.starts.ravel()
+        entry_point()(self.snapshot.record, what, *inputs, self.answers.ravel(), self.figures.ravel())
+
+    def run_on_all_cores(self, what: Array) -> None:
+        count = len(self.starts)
+        threads = min(count // ROWS_A_THREAD, os.cpu_count() or 1)
+        if threads < 2:
+            self.run(what)
+            return
+        size = max(count // (8 * threads), ROWS_A_THREAD)
+        parts = iter([self[first : first + size] for first in range(0, count, size)])
+
+        def take_parts() -> None:
+            for part in parts:
+                part.run(what)
+
+        with ThreadPoolExecutor(threads - 1) as pool:
+            helpers = [pool.submit(take_parts) for _ in range(threads - 1)]
+            take_parts()
+            for helper in helpers:
+                helper.result()
+
+    def persist(self, time_budget: float, swept: bool = False) -> None:
+        """After the first round, try further starts for the targets not reached, within `time_budget` for each.
+
+        The clock counts this thread's own time, so that a busy machine does not change the answers.
+        """
+        rows = np.flatnonzero(self.codes == solver.UNREACHABLE)
+        began, allowed = time.thread_time(), time_budget * len(rows)
+        for rounds, first in enumerate(range(ROUND, MAX_ATTEMPTS, ROUND)):
+            spent = time.thread_time() - began
+            if not len(rows) or (rounds and spent * (rounds + 3) / rounds > allowed):  # the first, the next, and a spare
+                break
+            retry = self[rows]
+            retry.run_on_all_cores(plan(first, first + ROUND, swept=swept))
+            better = (retry.codes != solver.UNREACHABLE) | (retry.misses < self[rows].misses)
+            self.answers[rows[better]], self.figures[rows[better]] = retry.answers[better], retry.figures[better]
+            rows = rows[retry.codes == solver.UNREACHABLE]
+        if len(rows) and self.orientations is not None and self.snapshot.record[0].active_count < 6:
+            bare = Batch.of(self.snapshot, self.positions[rows], None, self.starts[rows])
+            bare.run_on_all_cores(plan())
+            self.figures[rows[bare.codes == solver.SOLVED], solver.STATUS] = solver.POSITION_ONLY
+
+    @property
+    def misses(self) -> Array:
+        return self.figures[:, solver.SHIFT] / self.snapshot.record[0].size ** 2 + self.figures[:, solver.TURNED]
+
+    def solution(self, lacks: str) -> Solution:
+        """Of the first row."""
+        code, familiarity, uncertainty, *_ = figures = self.figures[0].tolist()
+        success = code == solver.SOLVED
+        joints = self.answers[0] if success else self.starts[0].copy()
+        return Solution(success, STATUSES[int(code)], joints, self.answers[0], familiarity, uncertainty, explain(figures, lacks))
+
+    def solutions(self, fallback: Array, lacks: str) -> Solutions:
+        """Failed rows get the joints of `fallback`."""
+        success = self.codes == solver.SOLVED
+        failed = None if success.all() else int(success.argmin())
+        return Solutions(
+            success,
+            tuple(np.array(STATUSES, object)[self.codes.astype(int)]),
+            np.where(success[:, None], self.answers, fallback),
+            self.answers,
+            self.figures[:, solver.FAMILIARITY],
+            self.figures[:, solver.UNCERTAINTY],
+            failed,
+            "" if failed is None else f"target {failed}: {explain(self.figures[failed].tolist(), lacks)}",
+        )
+
+
+def follow(batch: Batch, max_step: float, time_budget: float) -> Array:
+    """Solve the first target freely, and each other by a small step from the last. Returns the last good joints."""
+    first = batch[:1]
+    first.run(plan(swept=True))
+    first.persist(time_budget, swept=True)
+    if first.codes[0] == solver.SOLVED and len(batch.starts) > 1:
+        rest = batch[1:]
+        steps = Batch(batch.snapshot, rest.positions, rest.orientations, first.answers, rest.answers, rest.figures)
+        steps.run(plan(last=1, max_step=max_step, swept=True, chained=True))
+    if (batch.codes == solver.SOLVED).all():
+        return batch.answers[-1]
+    stop = int((batch.codes != solver.SOLVED).argmax())
+    last_good = (batch.answers[stop - 1] if stop else batch.starts[0]).copy()
+    if stop and batch.codes[stop] == solver.UNREACHABLE:
+        failed = batch[stop : stop + 1]
+        anyhow = Batch.of(batch.snapshot, failed.positions, failed.orientations, last_good)
+        anyhow.run(plan())
+        anyhow.persist(time_budget)
+        failed.figures[0, solver.STATUS] = anyhow.codes[0] or solver.DISCONTINUOUS
+    batch.answers[stop + 1 :], batch.codes[stop + 1 :] = last_good, batch.codes[stop]
+    return last_good
+
+
+def explain(figures: list[float], lacks: str) -> str:
+    code, _, uncertainty, shift, turned = figures
+    angle = f" and {math.degrees(2 * math.asin(min(math.sqrt(turned) / 2, 1))):.3g}°" if turned else ""
+    miss = f"the closest attempt misses by {1e3 * math.sqrt(shift):.4g} mm{angle}"
+    match STATUSES[int(code)]:
+        case Status.NOT_READY:
+            return f"the memory is not ready: {lacks}"
+        case Status.UNREACHABLE:
+            return f"the target is out of reach within the joint limits; {miss}"
+        case Status.UNLEARNED:
+            return "the target, or every way found to reach it, lies in what was unlearned"
+        case Status.TOO_UNCERTAIN:
+            return f"the target is too far from the samples, and could be missed by {1e3 * uncertainty:.3g} mm; measure near it"
+        case Status.POSITION_ONLY:
+            return f"the arm has too few joints for this orientation, but the position alone would do; {miss}"
+        case Status.DISCONTINUOUS:
+            return "the target can be reached, but not by a small step on the present branch"
+    return ""

@@ -1,0 +1,84 @@
+"""Climb the uncertainty: where would one more measurement teach most?"""
+
+import numpy as np
+
+from epigrad_ros.arm.kinematics import evaluated
+from epigrad_ros.arm.model import Model
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.snapshot import Snapshot
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+from epigrad_ros.memory.precision import root_of
+
+CANDIDATES = 512
+CLIMBS, CLIMBERS, OFFSPRING = 6, 8, 24  # rounds in which the best few candidates are varied
+FIRST_STRIDE = 0.2  # share of each joint's range; it shrinks from round to round
+APART = 0.15  # share of the range within which a suggestion already made covers what the chain does not explain
+
+
+def suggest(snapshot: Snapshot, visited: Array, count: int, rng: np.random.Generator) -> Array:
+    """`count` allowed configurations, each chosen as if those before it had been measured."""
+    pool = snapshot.draw(max(CANDIDATES, 4 * count), rng)
+    ranges = np.maximum(np.ptp(pool, axis=0), 1e-9)
+    if not len(pool := pool[snapshot.allows(pool)]):
+        raise EpigradError("no configuration within the limits was found outside what was unlearned")
+    gain = _Information(snapshot.model, pool, ranges) if snapshot.ready and snapshot.model else _Distance(visited, ranges)
+    chosen = []
+    for _ in range(count):
+        candidates = pool[rng.permutation(len(pool))[:CANDIDATES]]
+        for climb in range(CLIMBS):
+            best = candidates[np.argsort(-gain.of(candidates))[:CLIMBERS]]
+            nudges = FIRST_STRIDE * 0.7**climb * ranges * rng.standard_normal((OFFSPRING, *best.shape))
+            varied = snapshot.completed(np.clip((best + nudges).reshape(-1, len(ranges)), *snapshot.bounds.T))
+            candidates = np.vstack([best, varied[snapshot.allows(varied)]])
+        chosen.append(candidates[gain.of(candidates).argmax()])
+        gain.add(chosen[-1])
+    return np.array(chosen)
+
+
+class _Distance:
+    """Without a model: the distance from the nearest pose measured, in ranges."""
+
+    def __init__(self, visited: Array, ranges: Array) -> None:
+        self.visited, self.ranges = visited / ranges, ranges
+
+    def of(self, joints: Array) -> Array:
+        from scipy.spatial.distance import cdist
+
+        return cdist(joints / self.ranges, self.visited).min(axis=1, initial=np.sqrt(len(self.ranges)))
+
+    def add(self, joints: Array) -> None:
+        self.visited = np.vstack([self.visited, joints / self.ranges])
+
+
+class _Information:
+    """By how much a measurement would lower the epistemic variance of the position, averaged over `pool`."""
+
+    def __init__(self, model: Model, pool: Array, ranges: Array) -> None:
+        assert model.kinematics.root is not None
+        self.model, self.chosen = model, _Distance(pool[:0], ranges)
+        self.whitener = root_of(model.noise, 0.0)
+        self.root = self.first_root = np.sqrt(model.calibration) * model.kinematics.root
+        positions = self._sensitivities(pool)[:, :3].reshape(3 * len(pool), -1)
+        self.relevance = positions.T @ positions / len(pool)
+
+    def _sensitivities(self, joints: Array) -> Array:
+        count = len(joints)
+        orientations = np.tile([0.0, 0.0, 0.0, 1.0], (count, 1)) if self.model.oriented else None
+        return self.model.kinematics.linearised(Samples(joints, np.zeros((count, 3)), orientations, np.zeros(count)))[1]
+
+    def of(self, joints: Array) -> Array:
+        sensitivities = self._sensitivities(joints)
+        seen = self.whitener @ sensitivities @ self.root.T
+        spread = np.eye(len(self.whitener)) + seen @ seen.transpose(0, 2, 1)
+        useful = seen @ (self.root @ self.relevance @ self.root.T) @ seen.transpose(0, 2, 1)
+        gain = np.einsum("nii->n", np.linalg.solve(spread, useful))
+        # The readout's uncertainty is local: a measurement removes it only nearby.
+        total = np.einsum("nii->n", evaluated(self.model.record, joints, parts=1).covariances[:, 0])
+        local = total - ((sensitivities[:, :3] @ self.first_root.T) ** 2).sum(axis=(1, 2))
+        return gain + APART**2 * local * np.minimum(self.chosen.of(joints) / (APART * np.sqrt(joints.shape[1])), 1) ** 2
+
+    def add(self, joints: Array) -> None:
+        seen = self.whitener @ self._sensitivities(joints[None])[0] @ self.root.T
+        self.root = root_of(seen.T @ seen, 1.0) @ self.root
+        self.chosen.add(joints)

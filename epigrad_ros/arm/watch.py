@@ -1,0 +1,56 @@
+"""Tell a lasting shift from a lone bad sample, by a cumulative sum of surprise."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from epigrad_ros.archive import Section
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.checks import Array
+from epigrad_ros.compiled import kernel
+
+# All in standard deviations. An ordinary sample scores about 2.
+SUSPECT = 5.5  # a sample beyond this is not learned
+CEILING = 8.0  # no sample counts for more, so that one alone raises no alarm
+ALLOWANCE = 2.8  # what an independent sample may score before it counts towards a change
+CLOSE_ALLOWANCE = 4.5  # and one next to the last, which shares that one's model error
+INDEPENDENT = 0.3  # rad between samples that makes them so
+ALARM, ALL_CLEAR = 36.0, 24.0  # of the sum: seven gross samples in a row raise it, a dozen ordinary ones lift it
+LONGEST_RUN = 500  # rows held while there is no alarm
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The sum's `level`, and the `run` of samples since it was last zero. While `alarmed`, they are of a changed arm."""
+
+    run: Samples
+    level: float = 0.0
+    alarmed: bool = False
+
+    def after(self, samples: Samples, surprise: Array, moved: Array) -> tuple["Watch", Samples]:
+        """The watch after `samples`, each of which `moved` so far from the last; and the run of an alarm now lifted."""
+        allowances = CLOSE_ALLOWANCE + (ALLOWANCE - CLOSE_ALLOWANCE) * np.minimum(moved / INDEPENDENT, 1)
+        level, alarmed, first = _accumulate(np.fmin(surprise, CEILING) - allowances, self.level, self.alarmed)
+        run = samples[first:] if first else Samples.joined([self.run, samples])
+        lifted = self.run if first and self.alarmed else self.run[:0]
+        return Watch(run if alarmed else run[-LONGEST_RUN:], level, alarmed), lifted
+
+    def pack(self) -> dict[str, Any]:
+        return vars(self) | {"run": self.run.pack()}
+
+    @classmethod
+    def unpack(cls, section: Section, width: int) -> "Watch":
+        return cls(Samples.unpack(section.section("run"), width), section.value("level"), section.value("alarmed", bool))
+
+
+@kernel
+def _accumulate(increments: Array, level: float, alarmed: bool) -> tuple[float, bool, int]:
+    """The level and the alarm after `increments`, and the first row since the level was last zero."""
+    first = 0
+    for row in range(len(increments)):
+        level = min(level + increments[row], ALARM)
+        alarmed |= level == ALARM
+        if level <= (ALL_CLEAR if alarmed else 0.0):
+            level, alarmed, first = 0.0, False, row + 1
+    return level, alarmed, first
