@@ -66,9 +66,8 @@ def joined(recordings: Sequence[Recording]) -> Samples:
 
 
 def among(samples: Samples, others: Samples) -> np.ndarray:
-    """Whether each of `samples` is one of `others`, by its measured position."""
-    keys, other_keys = (np.ascontiguousarray(part.positions).view("V24").ravel() for part in (samples, others))
-    return np.isin(keys, other_keys)
+    """Whether each of `samples` is one of `others`."""
+    return samples.matching(others.joints, positions=others.positions)
 
 
 def summaries(paths: Sequence[Path], recordings: Sequence[Recording], rejected: np.ndarray) -> list[dict[str, Any]]:

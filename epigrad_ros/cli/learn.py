@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,9 +9,6 @@ from epigrad_ros.cli import options as shared
 from epigrad_ros.cli.output import check_output, say, say_json
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.options import Options
-
-if TYPE_CHECKING:
-    from epigrad_ros.checks import Array
 
 Limit = tuple[str, float, float]
 
@@ -43,9 +39,18 @@ def learn(files: Sequence[Path], output: Path, limits: Sequence[Limit], as_json:
     recordings = inputs.read_all(files, options)
     names, samples = recordings[0].joint_names, inputs.joined(recordings)
     frame = next((recording.frame for recording in recordings if recording.frame), "")
-    arm = ArmMemory(names, _limits(names, samples.joints, limits), options.seed, frame=frame)
+    stated = {name: (lower, upper) for name, lower, upper in limits}
+    if unknown := [name for name in stated if name not in names]:
+        raise EpigradError(f"--limit names no joint '{unknown[0]}'; the joints are: {', '.join(names)}")
     say(f"Learning from {len(samples):,} samples", err=True)
-    arm.learn(samples.joints, samples.positions, samples.orientations, samples.times)
+
+    def learned(bounds: list[tuple[float, float]] | None) -> ArmMemory:
+        arm = ArmMemory(names, bounds, options.seed, frame=frame)
+        return arm.learn(samples.joints, samples.positions, samples.orientations, samples.times)
+
+    arm = learned([stated[name] for name in names] if len(stated) == len(names) else None)
+    if arm.ready and 0 < len(stated) < len(names):  # the other joints keep the limits that were found for them
+        arm = learned([stated.get(name, tuple(found)) for name, found in zip(names, arm.limits, strict=True)])
     if not arm.ready:
         raise EpigradError(f"the arm was not learned, and {output} is not written: {arm.report.lacks}")
     arm.save(output)
@@ -54,14 +59,3 @@ def learn(files: Sequence[Path], output: Path, limits: Sequence[Limit], as_json:
         say_json({**report.facts(arm), "files": read, "output": str(output)})
     else:
         say("", *report.describe(arm), "", *inputs.describe_rejected(read), f"Saved {output}")
-
-
-def _limits(names: Sequence[str], joints: "Array", stated: Sequence[Limit]) -> list[tuple[float, float]] | None:
-    if not stated:
-        return None
-    limits = dict(zip(names, zip(joints.min(axis=0), joints.max(axis=0), strict=True), strict=True))
-    for name, lower, upper in stated:
-        if name not in limits:
-            raise EpigradError(f"--limit names no joint '{name}'; the joints are: {', '.join(names)}")
-        limits[name] = (lower, upper)
-    return list(limits.values())

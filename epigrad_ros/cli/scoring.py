@@ -7,10 +7,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros.arm import ArmMemory, Samples
+from epigrad_ros.arm.watch import SUSPECT
 from epigrad_ros.checks import Array
 
 CHI_SQUARED_95 = 7.8147  # of three degrees of freedom
-REJECTED_BEYOND = 6.0  # standard deviations
 CURVE_POINTS = 4  # fits; the memory itself is one more point
 SAMPLES_PER_JOINT = 5  # at the start of the learning curve
 MOST_CURVE_SAMPLES = 3000
@@ -40,7 +40,7 @@ def score(arm: ArmMemory, samples: Samples) -> Scores:
     orientations, turns = None if prediction.orientation is None else samples.orientations, None
     if orientations is not None:
         turns = (Rotation.from_quat(prediction.orientation).inv() * Rotation.from_quat(orientations)).magnitude()
-    rejected = arm.surprise(samples.joints, samples.positions, orientations) > REJECTED_BEYOND
+    rejected = arm.surprise(samples.joints, samples.positions, orientations) > SUSPECT
     errors = np.linalg.norm(misses, axis=1)
     return Scores(errors, turns, radius_95(prediction.covariance), squares <= CHI_SQUARED_95, rejected)
 

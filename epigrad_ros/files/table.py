@@ -31,6 +31,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _SPACED = re.compile(r"(?<=\d)[\s'’](?=\d{3}(\D|$))")
 _SWAP_MARKS = str.maketrans(",.", ".,")
+_SUMMARY = re.compile(r"^\W{0,2}(grand )?(totals?|sum|mean|average|median|min|max|std)\b", re.IGNORECASE | re.MULTILINE)
 _BRACKETED = re.compile(r"[\[(].*[\])]")
 
 
@@ -52,7 +53,7 @@ class Table:
             if self._size > MAX_BYTES:
                 raise EpigradError(f"it has {self._size:,} bytes, past the limit of {MAX_BYTES:,} for a table")
             opening = [file.readline(MAX_LINE) for _ in range(OPENING)]
-        if any("\0" in line or len(line) == MAX_LINE for line in opening[:5]):
+        if "".join(opening[:5]).count("\0") > 3 or MAX_LINE in map(len, opening):
             raise EpigradError("it is neither a table in UTF-8 text nor a ROS 2 bag; save it as CSV in UTF-8")
         self._skipped, self._delimiter, self.header = _find_header(opening, is_header)
         self._heading = self.header
@@ -76,7 +77,7 @@ class Table:
         with self._open() as file:
             done = sum(len(file.readline(MAX_LINE)) for _ in range(self._skipped))
             while text := file.read(CHUNK) + file.readline(MAX_LINE):
-                lines = text.removesuffix("\n").split("\n")
+                lines = text.replace("\0", "\ufffd").removesuffix("\n").split("\n")
                 part = self._read_plain(text, lines, first, [*columns, *([] if time is None else [time])], comma)
                 parts.append(part or self._read_by_cell(lines, first, columns, time, comma))
                 first, count, done = first + len(lines), count + len(parts[-1].lines), done + len(text)
@@ -104,7 +105,8 @@ class Table:
 
     def _is_data(self, row: Sequence[str]) -> bool:
         comment = bool(row) and row[0].startswith("#") and row[0].lower() not in _MISSING and row[0][-1] not in "!?"
-        return any(row) and not comment and row != self._heading
+        blank = not any(cell.strip("-=") for cell in row)
+        return not (blank or comment or row == self._heading or _SUMMARY.match(row[0]))
 
     def _read_plain(self, text: str, lines: list[str], first: int, columns: list[int], comma: bool) -> Cells | None:
         """Lines that hold nothing odd, at the speed of NumPy's parser; otherwise None."""
@@ -112,7 +114,7 @@ class Table:
         if '"' in text or (comma and delimiter == ","):
             return None
         widths = {len(line.split()) if delimiter == " " else line.count(delimiter) + 1 for line in lines}
-        if widths != {width} or "#" in text:
+        if widths != {width} or "#" in text or _SUMMARY.search("\n".join(lines[-10:])):
             return None
         with suppress(ValueError):
             source = text.translate(_SWAP_MARKS).split("\n") if comma else lines

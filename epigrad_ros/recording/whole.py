@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from epigrad_ros.arm.coverage import moves, standing_limit
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import kernel
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.recording.history import MAX_PERIOD, Block, JointHistory
 from epigrad_ros.recording.lag import checked_lag, describe_lag, estimate_lag
@@ -19,7 +19,6 @@ from epigrad_ros.recording.streams import FARTHEST, JUMP_GAP, REORDERING, Stream
 CHUNK = 50_000  # poses paired at a time
 MOST_SAMPLES = 100_000  # more are thinned evenly in time: several times what a memory stores
 ROWS_PER_STOP = 10  # measurements kept of an arm that stands still
-STOP_SIZE = 3e-4  # of the widest joint's range; an arm that stays within this stands still
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def pair_streams(streams: Streams, lag: float | None = None, seed: int = 0) -> R
     if not streams.joint_names and any(set(block.names) - set(names) for block in blocks):
         streams.ledger.notice("joints", 0, describe_choice(names, blocks))
     history = JointHistory(names, blocks)
-    lag = _lag(history, poses, lag, seed)
+    lag = _lag(history, poses, lag, seed, streams.ledger)
     recording = _pair(history, poses, lag, streams.ledger, np.arange(len(poses)), streams.frame)
     if not len(recording.rows):
         raise EpigradError(streams.obstacle() or "every tool pose falls in a gap of the joint states")
@@ -86,7 +85,7 @@ def pair_rows(
     if len(steps) and 0 < np.median(steps) < MAX_PERIOD:
         back = np.diff(stamps, prepend=stamps[0])
         history, poses, rows = streams(stamps + np.cumsum(np.where(back < -REORDERING, JUMP_GAP - back, 0)))
-        lag = _lag(history, poses, lag, seed)
+        lag = _lag(history, poses, lag, seed, ledger)
         if lag or (seen & ~has_joints).any():
             ledger.count("time_jumps", (back < -REORDERING).sum())
             ledger.count("out_of_order", seen.sum() - len(rows))
@@ -103,43 +102,32 @@ def _advancing(timeline: Array, present: Array) -> Array:
     return rows[timeline[rows] > np.r_[-np.inf, np.maximum.accumulate(timeline[rows])][:-1]]
 
 
-def _lag(history: JointHistory, poses: Poses, stated: float | None, seed: int) -> float:
-    if stated is not None or history.missing:
-        return checked_lag(stated) or 0.0
-    estimate = estimate_lag(history, poses, seed)
-    return estimate.seconds if estimate else 0.0
+def _lag(history: JointHistory, poses: Poses, stated: float | None, seed: int, ledger: Ledger) -> float:
+    estimate = None if stated is not None or history.missing else estimate_lag(history, poses, seed)
+    if estimate and not estimate.certain:
+        ledger.notice("doubt", 0, "The movement is too short or too slow to pin down the lag; --lag can state it.")
+    return estimate.seconds if estimate else checked_lag(stated) or 0.0
 
 
 def _pair(history: JointHistory, poses: Poses, lag: float, ledger: Ledger, rows: Array, frame: str = "") -> Recording:
     if lag:
         ledger.notice("lag", 0, describe_lag(lag))
     probes = history.at(poses.times[:: len(poses) // 1000 + 1] - lag)
-    stop_size = STOP_SIZE * np.ptp(probes.joints[probes.valid], axis=0).max() if probes.valid.any() else 0.0
-    matcher, anchor, stay = Matcher(ledger), np.full(len(history.names), np.inf), np.zeros(1, int)
-    kept = [np.zeros(0, int)]
+    limit = standing_limit(probes.joints[probes.valid]) if probes.valid.any() else 0.0
+    matcher, anchor = Matcher(ledger), np.full(len(history.names), np.inf)
+    paired, moved = [np.zeros(0, int)], [np.zeros(0, bool)]
     for start in range(0, len(poses), CHUNK):
-        samples, paired = matcher.pair(history, poses[start : start + CHUNK], lag)
-        moving = np.empty(len(paired), bool)
-        _mark_moving(np.ascontiguousarray(samples.joints), float(stop_size), anchor, stay, moving)
-        ledger.count("repeated", (~moving).sum())
-        ledger.count("paired", -(~moving).sum())
-        kept.append(start + paired[moving])
-    chosen = np.concatenate(kept)
-    chosen = chosen[:: (len(chosen) - 1) // MOST_SAMPLES + 1 or 1]
+        samples, places = matcher.pair(history, poses[start : start + CHUNK], lag)
+        paired.append(start + places)
+        moved.append(moves(samples.joints, anchor, limit) > limit)
+        anchor = samples.joints[moved[-1]][-1] if moved[-1].any() else anchor
+    places = np.concatenate(paired)
+    order = np.arange(len(places))
+    chosen = places[order - np.maximum.accumulate(order * np.concatenate(moved)) < ROWS_PER_STOP]
+    ledger.count("repeated", len(places) - len(chosen))
+    ledger.count("paired", len(chosen) - len(places))
+    if len(chosen) > MOST_SAMPLES:
+        ledger.notice("thinned", 0, f"Of {len(chosen):,} samples, {MOST_SAMPLES:,} are taken, evenly spaced.")
+        chosen = chosen[np.linspace(0, len(chosen) - 1, MOST_SAMPLES).astype(int)]
     samples = samples_of(history.at(poses.times[chosen] - lag).joints, poses[chosen])
     return Recording(history.names, samples, rows[chosen], frame, lag, ledger.counts, tuple(ledger.notices()))
-
-
-@kernel
-def _mark_moving(joints: Array, stop_size: float, anchor: Array, stay: Array, moving: Array) -> None:
-    """Mark all rows but those late in a stop. `anchor` and `stay`, the last stop and its rows so far, carry over."""
-    for row in range(len(joints)):
-        distance = 0.0
-        for joint in range(len(anchor)):
-            distance = max(distance, abs(joints[row, joint] - anchor[joint]))
-        if distance > stop_size:
-            stay[0] = 0
-            for joint in range(len(anchor)):
-                anchor[joint] = joints[row, joint]
-        stay[0] += 1
-        moving[row] = stay[0] <= ROWS_PER_STOP

@@ -72,6 +72,7 @@ SAVED = {
     "header again": each_line(lambda i, line: f"{HEADER}\n{line}" if i == 40 else line),
     "trailing commas": lambda clean: clean.replace("\n", ",,\n"),
     "index and notes": each_line(lambda i, line: f'{i},{line},"a, b"' if i else f",{line},note"),
+    "total": lambda clean: each_line(lambda i, line: f"{i or ''},{line}")(clean) + "Total" + ",9" * 13,
     "true minus": lambda clean: clean.replace("-", "−"),
     "no last newline": str.rstrip,
 }

@@ -2,16 +2,9 @@
 
 import numpy as np
 
-EPOCH = 1.7e9  # stamps as large as real ones, so that their rounding shows
+from benchmarks.recordings import EPOCH, wander
 
-
-def wander(arm, times, seed=0, speed=1.0):
-    """Joints (N, n) on a smooth path through most of the limits."""
-    rng = np.random.default_rng(seed)
-    limits = np.where(np.isfinite(arm.limits), arm.limits, [-3, 3])
-    rates, phases = rng.uniform(0.2, 0.9, (2, len(limits))), rng.uniform(0, 7, (2, len(limits)))
-    waves = np.sin(speed * np.asarray(times)[:, None, None] * rates + phases).mean(axis=1)
-    return limits.mean(axis=1) + 0.45 * np.ptp(limits, axis=1) * waves
+__all__ = ["EPOCH", "errors", "messages", "play", "send", "wander"]
 
 
 def messages(arm, seconds, joint_rate=500, pose_rate=30, lag=0.0, noise=0.0, seed=0, speed=1.0, oriented=True):

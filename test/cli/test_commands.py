@@ -1,0 +1,237 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from matplotlib.image import imread
+from support.bags import on_topics, write_bag
+from support.streams import messages
+
+from benchmarks.recordings import write_table
+from epigrad_ros import ArmMemory
+from epigrad_ros.cli import main
+from epigrad_ros.simulation import SimulatedArm
+
+POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
+NOISE = 2e-4
+WRONG_ROWS = [12, 52]  # lines of the file
+
+
+def epigrad(*arguments, fails=False):
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert result.exit_code == fails, result.output
+    return result
+
+
+def answer(*arguments, fails=False):
+    return json.loads(epigrad(*arguments, "--json", fails=fails).stdout)
+
+
+def read_csv(path):
+    with open(path) as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def arm():
+    with SimulatedArm("xarm6") as arm:
+        yield arm
+
+
+@pytest.fixture(scope="module")
+def learned(arm, tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("learned"), np.random.default_rng(0)
+    for name, count in ("train.csv", 120), ("test.csv", 400):
+        joints = arm.random_joints(count, rng)
+        positions, orientations = arm.measure(joints, rng, NOISE, 4 * NOISE)
+        positions[np.array(WRONG_ROWS) - 2] += 0.05
+        write_table(folder / name, [*arm.joint_names, *POSE], joints, positions, orientations)
+    return folder, epigrad("learn", folder / "train.csv", "-o", folder / "arm.npz")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_copy(learned, tmp_path, monkeypatch):
+    shutil.copytree(learned[0], tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_learn_ends_with_the_error_the_joints_and_the_rejected_rows(arm, learned):
+    result, memory = learned[1], ArmMemory.load("arm.npz")
+    assert f"Held-out error  {1000 * memory.report.error:.3f} mm" in result.stdout
+    assert result.stdout.count("revolute") + result.stdout.count("continuous") == 6
+    assert "train.csv: 12, 52\n" in result.stdout
+    assert "Position: x, y, z" in result.stderr
+    assert np.linalg.norm(memory.predict(arm.home).position - arm.poses(arm.home)[0]) < 2 * NOISE
+
+
+def test_a_table_from_a_spreadsheet_gives_the_same_memory(arm, tmp_path):
+    text = (tmp_path / "train.csv").read_text().upper().replace(",", ";").replace(".", ",").replace("\n", "\r\n\r\n")
+    (tmp_path / "saved.csv").write_text(f"\ufeffMessung 4\n{text}", "utf-8")
+    epigrad("learn", "saved.csv", "-o", "saved.npz")
+    assert answer("predict", "saved.npz", *arm.home) == answer("predict", "arm.npz", *arm.home)
+
+
+def test_a_bag_with_a_lag_and_a_table_are_learned_together_within_stated_limits(arm, tmp_path):
+    write_bag(tmp_path / "bag", on_topics(messages(arm, 8, 200, lag=0.01, noise=NOISE, speed=3)))
+    report = answer("learn", "bag", "train.csv", "-o", "both.npz", "--limit", "joint2", "-1", "1.5")
+    assert report["files"][0]["lag"] == pytest.approx(0.01, abs=3e-4)
+    assert report["files"][1]["rejected_rows"] == WRONG_ROWS
+    assert (report["frame"], report["joints"][1]["limits"]) == ("tracker", [-1, 1.5])
+    assert report["error"] < 2 * NOISE
+    write_bag(tmp_path / "other", on_topics(messages(arm, 1), frame="camera"))
+    assert "'camera'; expected 'tracker'" in epigrad("check", "both.npz", "other", "--lag", 0, fails=True).stderr
+
+
+def test_check_gives_the_error_the_coverage_the_rejected_rows_and_a_picture():
+    result = answer("check", "arm.npz", "test.csv")
+    assert result["files"][0]["rejected_rows"] == WRONG_ROWS
+    assert result["mean_error_kept"] == pytest.approx(1.6 * NOISE, rel=0.2)
+    assert result["max_error"] == pytest.approx(0.05 * 3**0.5, rel=0.02)
+    assert 0.9 < result["coverage"] < 0.99
+    assert result["learned"] == 0
+    first, *_, last = result["learning_curve"]
+    assert first["median_error"] > last["median_error"]
+    assert imread("check.png").std() > 0.05
+
+
+def test_check_says_when_the_samples_were_learned_or_are_of_another_arm(arm, tmp_path):
+    assert "learned 120 of these" in epigrad("check", "arm.npz", "train.csv", "--no-picture").stdout
+    joints = arm.random_joints(20, np.random.default_rng(1))
+    write_table(tmp_path / "moved.csv", [*arm.joint_names, *POSE[:3]], joints, arm.poses(joints)[0] + 0.02)
+    assert "Most samples are rejected" in epigrad("check", "arm.npz", "moved.csv", "--no-picture").stdout
+    assert not (tmp_path / "check.png").exists()
+
+
+def test_a_solved_target_is_where_the_simulated_arm_goes(arm):
+    goal = arm.home + np.array([-2.5, 0.1, -0.2, 0.3, 0.1, -0.3])
+    (position,), (orientation,) = arm.poses(goal)
+    start = ",".join(map(str, np.degrees(goal + 0.05)))
+    solved = answer("solve", "arm.npz", *position, *orientation, "--start", start, "--angle-unit", "deg")
+    np.testing.assert_allclose(solved["joints"], goal, atol=0.01)
+    lines = epigrad("solve", "arm.npz", ",".join(map(str, 1000 * position)), "--length-unit", "mm").stdout.splitlines()
+    assert np.linalg.norm(arm.poses([float(line.split()[1]) for line in lines[:6]])[0] - position) < 2 * NOISE
+
+
+def test_a_target_out_of_reach_gets_no_joints_and_fails(tmp_path):
+    assert answer("solve", "arm.npz", 3, 0, 0, fails=True)["joints"] is None
+    result = epigrad("solve", "arm.npz", 400, 0, 300, fails=True)
+    assert (result.stdout, "millimetres" in result.stderr, "unreachable" in result.stderr) == ("", True, True)
+    (tmp_path / "targets.csv").write_text("x,y,z\n0.4,0,0.3\n3,0,0\n")
+    assert "1 of 2 targets" in epigrad("solve", "arm.npz", "targets.csv", "-o", "out.csv", fails=True).stderr
+    reached, missed = read_csv("out.csv")
+    assert (reached["status"], missed["status"], missed["joint1"]) == ("solved", "unreachable", "")
+
+
+def test_the_tables_of_solve_and_predict_feed_each_other(arm, tmp_path):
+    line = arm.home + np.linspace(0, 0.3, 20)[:, None]
+    positions, orientations = arm.poses(line)
+    write_table(tmp_path / "line.csv", POSE, positions, orientations)
+    epigrad("solve", "arm.npz", "line.csv", "--path", "--start", ",".join(map(str, arm.home)), "-o", "joints.csv")
+    joints = [[float(row[name]) for name in arm.joint_names] for row in read_csv("joints.csv")]
+    np.testing.assert_allclose(joints, line, atol=0.01)
+    epigrad("predict", "arm.npz", "joints.csv", "-o", "poses.csv")
+    np.testing.assert_allclose([[float(row[c]) for c in "xyz"] for row in read_csv("poses.csv")], positions, atol=1e-4)
+    assert len(answer("solve", "arm.npz", "poses.csv")) == len(answer("predict", "arm.npz", "joints.csv")) == 20
+
+
+def test_a_joint_name_is_never_a_formula_in_a_table(arm, tmp_path):
+    samples = ArmMemory.load("arm.npz").samples
+    ArmMemory(["=1+1", *arm.joint_names[1:]]).learn(samples.joints, samples.positions).save("odd.npz")
+    epigrad("solve", "odd.npz", 0.4, 0, 0.3, "-o", "out.csv")
+    assert (tmp_path / "out.csv").read_text().startswith("'=1+1,")
+    assert answer("predict", "odd.npz", "out.csv")[0]["position"] == pytest.approx([0.4, 0, 0.3], abs=1e-4)
+
+
+def test_info_describes_a_memory_that_is_ready_or_not(arm):
+    assert answer("info", "arm.npz")["order"] == arm.joint_names
+    ArmMemory(["a", "b"]).save("empty.npz")
+    assert "Not ready" in epigrad("info", "empty.npz").stdout
+    assert answer("info", "empty.npz")["error"] is None
+    assert "not ready" in epigrad("solve", "empty.npz", 1, 0, 0, fails=True).stderr
+
+
+def test_export_says_what_the_readout_was_worth(tmp_path):
+    assert "no accuracy is lost" in epigrad("export", "arm.npz").stdout
+    assert (tmp_path / "arm.urdf").read_text().count("<joint ") == 7
+    with SimulatedArm("sagging") as sagging:
+        joints = sagging.random_joints(150, np.random.default_rng(0))
+        ArmMemory(sagging.joint_names).learn(joints, *sagging.poses(joints)).save("sagging.npz")
+    result = answer("export", "sagging.npz")
+    assert result["chain_error"] > 2 * result["error"]
+    assert f"to {1000 * result['chain_error']:#.3g} mm" in epigrad("export", "sagging.npz").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("learn few.csv -o arm.npz", "not learned"),
+        ("learn bad.csv -o arm.npz", "row 3, column 'joint1' is 'x"),
+        ("learn nothing.csv -o arm.npz", "No such file"),
+        ("learn . -o arm.npz", "no metadata.yaml"),
+        ("learn arm.npz -o test.csv", "neither a table"),
+        ("learn train.csv -o train.csv", "one of the inputs"),
+        ("learn train.csv -o nowhere/arm.npz", "folder does not exist"),
+        ("learn train.csv -o arm.npz --limit elbow 0 1", "no joint 'elbow'"),
+        ("check arm.npz test.csv -o train.csv", ".png"),
+        ("check arm.npz test.csv --joints joint1,joint2", "2 names; the memory has 6"),
+        ("solve train.csv 1 0 0 -o test.csv", "not a saved memory"),
+        ("solve arm.npz 1 0 -o test.csv", "2 numbers"),
+        ("solve arm.npz 1 0 nan", "NaN"),
+        ("solve arm.npz 0.4 0 0.3 0 0 0 0", "zero quaternion"),
+        ("predict arm.npz 0 0 0", "3 values; expected 6"),
+        ("predict arm.npz 0 -20 -60 0 75 0", "degrees"),
+        ("export arm.npz -o arm.npz", "one of the inputs"),
+    ],
+)
+def test_a_failed_command_gives_one_line_and_changes_no_file(tmp_path, arguments, message):
+    lines = (tmp_path / "train.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "few.csv").write_text("".join(lines[:5]))
+    (tmp_path / "bad.csv").write_text("".join([*lines[:2], "x", *lines[2:]]))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    last = epigrad(*arguments.split(), fails=True).stderr.splitlines()[-1]
+    assert last.startswith("Error: ")
+    assert message in last
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_full_disk_leaves_the_old_memory(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    before = (tmp_path / "arm.npz").read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    assert "No space left" in epigrad("learn", "test.csv", "-o", "arm.npz", fails=True).stderr
+    assert (tmp_path / "arm.npz").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("absent", "commands"),
+    [
+        (["numpy", "numba", "rclpy", "pybullet"], ["--help", "learn --help"]),
+        (
+            ["rclpy", "pybullet", "pandas", "sensor_msgs"],
+            [
+                "learn train.csv -o new.npz",
+                "check new.npz bag --lag 0 --no-picture",
+                "solve new.npz 0.4 0 0.3",
+                "predict new.npz test.csv",
+                "info new.npz",
+                "export new.npz",
+            ],
+        ),
+    ],
+)
+def test_help_needs_nothing_heavy_and_the_commands_neither_ros_nor_pybullet(arm, tmp_path, absent, commands):
+    write_bag(tmp_path / "bag", on_topics(messages(arm, 1)))
+    script = f"""import sys
+sys.modules.update(dict.fromkeys({absent}))
+from epigrad_ros.cli import main
+for command in {commands}:
+    assert not main(command.split(), standalone_mode=False)"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
