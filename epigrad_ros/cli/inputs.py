@@ -43,12 +43,14 @@ def read_all(paths: Sequence[Path], options: Options, arm: ArmMemory | None = No
     known, frame = (arm.samples, arm.frame) if arm else (None, "")
     if arm and options.joints and len(options.joints) != len(arm.joint_names):
         raise EpigradError(f"--joints has {len(options.joints)} names; the memory has {len(arm.joint_names)} joints")
-    options = replace(options, joints=options.joints or tuple(arm.joint_names)) if arm else options
+    if arm:
+        orientation = options.orientation if arm.report.has_orientation else ()
+        options = replace(options, joints=options.joints or tuple(arm.joint_names), orientation=orientation)
     for path in paths:
         with progress(f"Reading {path}") as advance:
             recording = read_samples(path, options, known, advance)
         counts = asdict(recording.counts)
-        dropped = ", ".join(f"{counts[fate]:,} {words}" for fate, words in _FATES.items() if counts[fate])
+        dropped = ", ".join(f"{words} ({counts[fate]:,})" for fate, words in _FATES.items() if counts[fate])
         total = f"{len(recording.samples):,} samples." + (f" Left out: {dropped}." if dropped else "")
         say(*(f"  {line}" for line in (*recording.notices, total)), err=True)
         if frame and recording.frame and frame.lstrip("/") != recording.frame.lstrip("/"):

@@ -10,7 +10,7 @@ from epigrad_ros.cli.output import columns, millimetres
 
 def facts(arm: ArmMemory) -> dict[str, Any]:
     report = asdict(arm.report)
-    for joint, limits in zip(report["joints"], arm.limits, strict=True):
+    for joint, limits in zip(report["joints"], arm.limits, strict=False):  # no joint is described before a fit
         joint.update(kind=joint["kind"].name.lower(), limits=limits)
     unlearned = [{"name": place.name, "kind": type(place.region).__name__} for place in arm.unlearned]
     return {**report, "joint_names": arm.joint_names, "frame": arm.frame, "unlearned": unlearned}

@@ -40,6 +40,9 @@ def score(arm: ArmMemory, samples: Samples) -> Scores:
     orientations, turns = None if prediction.orientation is None else samples.orientations, None
     if orientations is not None:
         turns = (Rotation.from_quat(prediction.orientation).inv() * Rotation.from_quat(orientations)).magnitude()
+    orientations = (
+        prediction.orientation if orientations is None else orientations
+    )  # what was not measured is no surprise
     rejected = arm.surprise(samples.joints, samples.positions, orientations) > SUSPECT
     errors = np.linalg.norm(misses, axis=1)
     return Scores(errors, turns, radius_95(prediction.covariance), squares <= CHI_SQUARED_95, rejected)

@@ -1,20 +1,31 @@
 """`epigrad solve`"""
 
-from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from epigrad_ros.cli import options as shared
-from epigrad_ros.cli.output import check_output, columns, millimetres, say, say_json, spaced, write_table
+from epigrad_ros.cli.output import check_output, columns, millimetres, progress, say, say_json, spaced, write_table
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.options import Options
 
 if TYPE_CHECKING:
+    from epigrad_ros.arm import ArmMemory, Solutions
     from epigrad_ros.checks import Array
 
 OTHER_UNIT = 8.0  # targets this many times as far out as every sample are hardly in metres
+CHUNK = 1000  # targets between two reports of progress
+
+
+class _Answer(NamedTuple):
+    success: bool
+    status: str
+    joints: list[float] | None
+    closest: list[float]
+    uncertainty: float
+    familiarity: float
 
 
 @click.command(context_settings=shared.NEGATIVE_NUMBERS)
@@ -48,33 +59,54 @@ def solve(
     arm = load_ready(memory)
     positions, orientations = _targets(given, options)
     if np.median(np.abs(positions).max(axis=1)) > OTHER_UNIT * np.abs(arm.samples.positions).max():
-        say("The target lies far beyond the arm. If it is in millimetres, pass --length-unit mm.", err=True)
+        advice = "If it is in millimetres, pass --length-unit mm."
+        if len(positions) > CHUNK:  # each would take the whole time budget to be refused
+            raise EpigradError(f"most of {given} is unreachable, far beyond the arm. {advice}")
+        say(f"The target lies far beyond the arm. {advice}", err=True)
     joints = None if start is None else typed_joints(arm, "--start", shared.numbers(start), options.angle_unit)
-    found = (arm.solve_path if as_path else arm.solve_many)(positions, orientations, start=joints)
-    statuses = [status.value for status in found.status]
-    numbers = (found.success, found.joints.round(9), found.uncertainty.round(9), found.familiarity.round(4))
-    answers = list(zip(statuses, *(array.tolist() for array in numbers), strict=True))
+    if as_path or len(positions) <= CHUNK:
+        parts = [(arm.solve_path if as_path else arm.solve_many)(positions, orientations, start=joints)]
+    else:
+        parts = _solve_in_chunks(arm, positions, orientations, joints)
+    answers = [answer for part in parts for answer in _answers(part)]
 
     if output or not (as_json or isinstance(given, list)):
         blank = [""] * (len(arm.joint_names) + 2)
-        rows = ([*([*row, *rest] if success else blank), status] for status, success, row, *rest in answers)
+        rows = ([*([*a.joints, a.uncertainty, a.familiarity] if a.joints else blank), a.status] for a in answers)
         write_table(output, [*arm.joint_names, "uncertainty", "familiarity", "status"], rows)
+    first = answers[0]
     if as_json:
-        records = [
-            {"success": success, "status": status, "joint_names": arm.joint_names, "joints": row if success else None}
-            | {"closest": closest, "uncertainty": uncertainty, "familiarity": familiarity}
-            for (status, success, row, uncertainty, familiarity), closest in zip(answers, found.closest, strict=True)
-        ]
+        records = [{**answer._asdict(), "joint_names": arm.joint_names} for answer in answers]
         say_json(records[0] if isinstance(given, list) else records)
-    elif isinstance(given, list) and found.success[0]:
-        lines = [(name, f"{spaced([value]):>10}") for name, value in zip(arm.joint_names, found.joints[0], strict=True)]
-        lines += [("Uncertainty", f" {millimetres(found.uncertainty[0])} (95%)")]
-        say(*columns([*lines, ("Familiarity", f" {found.familiarity[0]:.2f}")]))
-    if not found.success.all():
-        causes = Counter(status for status, success, *_ in answers if not success)
-        counted = f"{causes.total():,} of {len(answers):,} targets are not solved"
-        summary = statuses[0] if isinstance(given, list) else f"{counted} ({', '.join(causes)})"
-        raise EpigradError(": ".join(filter(None, [summary, found.message])))
+    elif isinstance(given, list) and first.joints:
+        lines = [(name, f"{spaced([value]):>10}") for name, value in zip(arm.joint_names, first.joints, strict=True)]
+        lines += [("Uncertainty", f" {millimetres(first.uncertainty)} (95%)")]
+        say(*columns([*lines, ("Familiarity", f" {first.familiarity:.2f}")]))
+    if failed := [number for number, answer in enumerate(answers) if not answer.success]:
+        if isinstance(given, list):
+            raise EpigradError(f"{first.status}: {parts[0].message}")
+        cause = f"the first is number {failed[0] + 1}: {answers[failed[0]].status}"
+        raise EpigradError(f"{len(failed):,} of {len(answers):,} targets are not solved; {cause}")
+
+
+def _solve_in_chunks(
+    arm: "ArmMemory", positions: "Array", orientations: "Array | None", start: "Array | None"
+) -> "list[Solutions]":
+    parts = []
+    with progress(f"Solving {len(positions):,} targets") as advance:
+        for first in range(0, len(positions), CHUNK):
+            rows = slice(first, first + CHUNK)
+            parts.append(arm.solve_many(positions[rows], None if orientations is None else orientations[rows], start))
+            advance(first / len(positions))
+    return parts
+
+
+def _answers(found: "Solutions") -> Iterator[_Answer]:
+    numbers = (found.closest.round(9), found.uncertainty.round(9), found.familiarity.round(4))
+    for success, status, closest, *rest in zip(
+        found.success.tolist(), found.status, *(n.tolist() for n in numbers), strict=True
+    ):
+        yield _Answer(success, status.value, closest if success else None, closest, *rest)
 
 
 def _targets(given: list[float] | Path, options: Options) -> "tuple[Array, Array | None]":

@@ -29,12 +29,13 @@ _WITH_UNIT = re.compile(r"(.+?)\s*(?:[\[(]\s*(.*?)\s*[\])]|(?:\s+in\s+|[\s_/:]+)
 _COMMANDED = re.compile(r"(^|_)(goal|target|cmd|command(ed)?|des(ired)?|set(point)?|ref(erence)?|nominal)(_|\d|$)")
 _OTHER_QUANTITY = re.compile(
     r"(^|_)(std|sigma|var|cov|err(or)?|diff|delta|vel(ocity|ocities)?|speed|acc(el(eration)?)?|force|torque|effort|tau"
-    r"|current|temp(erature)?|volt(age)?|linear|angular|twist|wrench|gyro|qd+|dq)s?(_|\d|$)"
+    r"|current|temp(erature)?|volt(age)?|twist|wrench|gyro|qd+|dq)s?(_|\d|$)"
 )
 _TURNING = re.compile(r"(^|_)(q|quat(ernion)?|ori(entation)?|r|rot(ation)?|rotvec|euler)_?$")
 _MOVING = re.compile(r"(^|_)(|p|t|pos(ition)?|tool|tcp|ee|meas(ured)?)$")
 _JOINT = re.compile(r"joint|(^|_)(q|j|a|ax|axis|theta|th|motor|servo|angle|dof)_?\d+(_|$)")
-_TIME = re.compile(r"(^|_)(t|time|timestamp|stamp|datetime|seconds|secs?)$")
+_TOOL = re.compile(r"(^|_)(tool|tcp|ee|eef|end_?effector|flange|marker|tracker|pose|meas(ured|urement)?)_?$")
+_TIME = re.compile(r"^t$|(^|_)(time|timestamp|stamp|datetime|seconds|secs?)$")
 _BOOKKEEPING = re.compile(
     r"^$|(^|_)(id|index|idx|row|no|nr|n|seq|sample|frame|unnamed|date|run|trial|valid|ok)(_|\d|$)"
 )
@@ -77,34 +78,44 @@ class Header:
     def position(self) -> list[Column]:
         """The columns x, y and z of the tool. A measurement is preferred to a command."""
         sets = [found for stem, found in self._sets("xyz") if _MOVING.search(stem) and not _TURNING.search(stem)]
+        sets = [found for found in sets if not re.search("joint|axis|slide|linear|angular", found[0].key)]
         sets = [found for found in sets if not _COMMANDED.search(found[0].key)] or sets
         if not sets:
             raise EpigradError(f"it has no columns x, y, z; name them with --position. Its columns: {self.listed()}")
         return self._only(sets, "--position")
 
-    def orientation(self, position: Sequence[Column]) -> list[Column]:
-        """A quaternion's columns x, y, z, w, or three angles, or none."""
+    def orientations(self, position: Sequence[Column]) -> list[list[Column]]:
+        """Each group of columns that may be the tool's orientation: a quaternion's x, y, z, w, or three angles."""
         quaternions = [found for _, found in self._sets("xyzw") if found[0].index != position[0].index]
         angles = [found for stem, found in self._sets("xyz") if _TURNING.search(stem)]
-        angles += [found for _, found in self._sets(("roll", "pitch", "yaw"))]
+        angles += [  # but not wrist_roll, wrist_pitch and wrist_yaw, which are joints
+            found
+            for stem, found in self._sets(("roll", "pitch", "yaw"))
+            if position[0].key.startswith(stem) or _TURNING.search(stem) or _TOOL.search(stem)
+            if "joint" not in found[0].key
+        ]
         commanded = bool(_COMMANDED.search(position[0].key))
-        for sets in quaternions, angles:
-            if sets := [found for found in sets if bool(_COMMANDED.search(found[0].key)) == commanded]:
-                return self._only(sets, "--orientation")
-        return []
+        return [found for found in quaternions + angles if bool(_COMMANDED.search(found[0].key)) == commanded]
+
+    def orientation(self, position: Sequence[Column]) -> list[Column]:
+        """The tool's quaternion, or else its three angles, or no columns."""
+        sets = self.orientations(position)
+        return self._only([found for found in sets if len(found) == len(sets[0])], "--orientation") if sets else []
 
     def time(self) -> Column | None:
         return next((column for column in self.columns if _TIME.search(column.key)), None)
 
     def joints(self, taken: Iterable[Column], holds_numbers: Callable[[int], bool]) -> list[Column]:
         """The columns that are named like joints or, if there are none, all that are not known as something else."""
-        axes = [found for parts in ("xyz", "xyzw", ("roll", "pitch", "yaw")) for _, found in self._sets(parts)]
         used = {column.index for column in taken}
         free = [c for c in self.columns if c.index not in used and not _OTHER_QUANTITY.search(c.key)]
         free = [column for column in free if not is_accessory(column.name)] or free
         free = [column for column in free if not _COMMANDED.search(column.key)] or free
         joints = [column for column in free if _JOINT.search(column.key)]
         if len(joints) < 2:
+            axes = [
+                found for stem, found in self._sets("xyz") + self._sets("xyzw") if not re.search("axis|slide", stem)
+            ]
             used |= {column.index for found in axes for column in found}
             free = [c for c in free if c.index not in used and not (_BOOKKEEPING.search(c.key) or _TIME.search(c.key))]
             joints = [column for column in free if holds_numbers(column.index)]

@@ -1,6 +1,7 @@
 """Samples, targets or joints from a table, in metres, radians and unit quaternions."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -28,8 +29,10 @@ def read_samples(
     """A table's samples. `known` samples of the same arm, with the same joints, help to tell its units."""
     table, header, position, orientation = _pose_table(path, options)
     time = header.time() if options.time is None else header.named([options.time])[0] if options.time else None
-    taken = [*position, *orientation, *filter(None, [time])]
+    taken = [*position, *orientation, *itertools.chain(*header.orientations(position)), *filter(None, [time])]
     joints = header.named(options.joints) if options.joints else header.joints(taken, table.holds_numbers)
+    if options.orientation is None and set(orientation) & set(joints):
+        orientation = []
     columns = [*joints, *position, *orientation]
     if len({column.index for column in columns}) < len(columns):
         raise EpigradError("a column is named both as a joint and as a part of the pose")

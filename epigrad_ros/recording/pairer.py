@@ -133,7 +133,7 @@ class Pairer(Streams):
         known = self._estimate
         job = functools.partial(estimate_lag, history, self.poses()[0], self._seed, known)
         estimate = self._executor.submit(job).result() if self._executor else job()
-        if estimate:
+        if estimate or self.lag is not None:
             self._retry_wait = min(1.5 * self._retry_wait, LAST_RETRY if self.lag is not None else LONGEST_HOLD / 4)
         self._retry_at = now + self._retry_wait
         if estimate is None:

@@ -139,6 +139,14 @@ def test_the_tables_of_solve_and_predict_feed_each_other(arm, tmp_path):
     assert len(answer("solve", "arm.npz", "poses.csv")) == len(answer("predict", "arm.npz", "joints.csv")) == 20
 
 
+def test_a_long_table_is_solved_in_order_or_refused_at_once_for_its_unit(arm, tmp_path):
+    positions = arm.poses(arm.home + np.random.default_rng(0).normal(0, 0.2, (2500, 6)))[0]
+    write_table(tmp_path / "long.csv", POSE[:3], 1000 * positions)
+    assert "--length-unit mm" in epigrad("solve", "arm.npz", "long.csv", fails=True).stderr
+    joints = [row["joints"] for row in answer("solve", "arm.npz", "long.csv", "--length-unit", "mm")]
+    assert np.linalg.norm(arm.poses(joints)[0] - positions, axis=1).max() < 3 * NOISE
+
+
 def test_a_joint_name_is_never_a_formula_in_a_table(arm, tmp_path):
     samples = ArmMemory.load("arm.npz").samples
     ArmMemory(["=1+1", *arm.joint_names[1:]]).learn(samples.joints, samples.positions).save("odd.npz")

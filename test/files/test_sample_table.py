@@ -88,6 +88,8 @@ def test_a_table_as_people_save_it_gives_the_same_samples(read, rows, form, monk
     "header",
     [
         "q1,q2,q3,q4,q5,q6,px,py,pz,qx,qy,qz,qw",
+        "joint_1_s,joint_2_l,joint_3_u,joint_4_r,joint_5_b,joint_6_t,x,y,z,qx,qy,qz,qw",
+        "joint_x,joint_y,joint_z,linear_joint,joint_5,joint_6,x,y,z,qx,qy,qz,qw",
         "base,shoulder,elbow,wrist1,wrist2,wrist3,Tool X,Tool Y,Tool Z,quat_x,quat_y,quat_z,quat_w",
         JOINTS
         + "".join(f",pose.{part}" for part in [f"position.{c}" for c in "xyz"] + [f"orientation.{c}" for c in "xyzw"]),
@@ -98,6 +100,16 @@ def test_usual_column_names_need_no_option(read, rows, header):
     recording = read(text(f"id,{header},goal_x,goal_y,goal_z,j1_velocity,gripper", np.arange(90), rows, rows[::-1, :5]))
     assert recording.joint_names == tuple(header.split(",")[:6])
     assert_same(recording, rows)
+
+
+def test_joints_named_roll_pitch_and_yaw_are_not_taken_for_the_orientation(read, rows):
+    recording = read(text("pan,lift,elbow,wrist_roll,wrist_pitch,wrist_yaw,x,y,z", rows[:, :9]))
+    assert recording.samples.orientations is None
+    assert_same(recording, rows[:, :9])
+
+
+def test_an_orientation_that_is_left_out_is_not_taken_for_joints(read, rows):
+    assert_same(read(text("a,b,c,d,e,f,x,y,z,roll,pitch,yaw", rows[:, :12]), orientation=()), rows[:, :9])
 
 
 def test_options_name_other_columns_and_the_order_of_a_quaternion(read, rows):
