@@ -30,7 +30,7 @@ lint: $(VENV)/.extra-lint
 bench: install $(VENV)/.extra-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-stress: install
+stress: install $(VENV)/.extra-test
 	$(BIN)/python -m benchmarks $(or $(ARGS),stress)
 
 clean:

@@ -1,11 +1,11 @@
 """`epigrad demo`."""
 
 import importlib.util
-import os
 from pathlib import Path
 
 import click
 
+from epigrad_ros.cli.output import check_output
 from epigrad_ros.errors import EpigradError
 
 
@@ -24,10 +24,9 @@ def demo(gui: bool, output: Path) -> None:
 
     The node learns the arm from its topics and reaches for targets, unlearns a place, and samples a branching motion.
     """
-    if output.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise EpigradError(f"the picture {output} must end in .png, .pdf or .svg")
-    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
-        raise EpigradError(f"cannot write into {output.parent.resolve()}; name another place with --output")
+    check_output(output, ())
+    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise EpigradError(f"cannot write {output}: a picture's name ends in .png, .svg or .pdf")
     if not importlib.util.find_spec("rclpy"):
         raise EpigradError("the demo needs ROS 2: source an installation of it, or install with pip on Linux x86-64")
     from epigrad_ros.ros.demo.show import show

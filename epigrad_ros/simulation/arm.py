@@ -60,7 +60,7 @@ class SimulatedArm:
 
     def random_joints(self, count: int, rng: np.random.Generator) -> Array:
         """`(count, n)` joints, uniform within the limits; within ±π for a continuous joint."""
-        return rng.uniform(*self.ranges.T, size=(count, len(self.joint_names)))
+        return rng.uniform(self.ranges[:, 0], self.ranges[:, 1], (count, len(self.joint_names)))
 
     def place(self, joints: ArrayLike) -> None:
         """Put the arm at one row of joints, at rest."""

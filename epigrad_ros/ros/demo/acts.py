@@ -16,9 +16,9 @@ from epigrad_ros.simulation import SimulatedArm
 TARGETS = 5
 TARGET_SPREAD = 0.7  # rad about the home pose: in front of the arm, above the floor
 
-PLACE = (0.13, 0.28, 0.05, 0.8)  # x, y, radius, height (m)
-LEANING = np.array([1.3, 0.9, -1.2, -1.9, 0.9, 1.9, 0.8])  # the elbow leans to the left, into the place
-TURNED_AWAY = LEANING - [1.0, 0, 0, 0, 0, 0, 0]
+PLACE = (-0.13, 0.3, 0.05, 0.8)  # x, y, radius, height (m)
+LEANING = np.array([0.9, 0.9, -1.4, -1.7, 1.0, 1.8, 0.1])  # the elbow leans to the left
+CLOSE_BY = np.array([0.4, 0.28, 0.3])  # drawing the tool back to here swings that elbow into the place
 
 ROLLOUTS = 100
 
@@ -72,7 +72,8 @@ def learn_and_reach(client: Client, world: SimulatedArm, rng: np.random.Generato
     reached, errors = [], []
     for number in range(1, TARGETS + 1):
         goal = world.home + rng.uniform(-TARGET_SPREAD, TARGET_SPREAD, len(world.home))
-        joints, distance, angle = _reach(client, world, goal)
+        (position,), (orientation,) = world.poses(goal)
+        joints, distance, angle = _reach(client, world, position, orientation)
         say(f"  Target {number}: error {1e3 * distance:.3f} mm and {1e3 * angle:.2f} mrad, as PyBullet measures it.")
         reached.append(joints)
         errors.append(distance)
@@ -82,22 +83,22 @@ def learn_and_reach(client: Client, world: SimulatedArm, rng: np.random.Generato
 def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generator) -> Avoiding:
     say("2. Unlearn. On the way to a target, the elbow enters a place where it should not be.")
     client.set_simulator(pillar=list(PLACE), solid_pillar=False)
-    world.add_pillar(PLACE[:2], *PLACE[2:])
 
     def attempt(when: str) -> Reach:
-        start = client.move(TURNED_AWAY)
-        joints, distance, _ = _reach(client, world, LEANING)
+        start = client.move(LEANING)
+        joints, distance, _ = _reach(client, world, CLOSE_BY, lessons.DOWNWARDS)
         way = np.linspace(start, joints, 50)
+        world.add_pillar(PLACE[:2], *PLACE[2:])
         touches = bool(world.collides(way).any())
+        world.remove_obstacles()
         say(f"  {when}: error {1e3 * distance:.3f} mm; the arm {'enters' if touches else 'keeps out of'} the place.")
         return Reach(world.skeletons(way), distance, touches)
 
     before = attempt("Before")
-    count = lessons.unlearn_obstacles(client, world, rng)
-    say(f"  Sent {count:,} configurations that touch the place to ~/unlearn.")
+    count = lessons.unlearn_pillar(client, world, PLACE, rng)
+    say(f"  Sent {count:,} configurations in or near the place to ~/unlearn.")
     after = attempt("After")
     client.unlearn(lift=lessons.PILLAR_NAME)
-    world.remove_obstacles()
     return Avoiding(before, after)
 
 
@@ -125,9 +126,8 @@ def take_branches(client: Client, world: SimulatedArm, rng: np.random.Generator)
     return Branching(before, roll_out("After"))
 
 
-def _reach(client: Client, world: SimulatedArm, goal: Array) -> tuple[Array, float, float]:
-    """Ask for the pose of `goal` and go to the answer: the joints at rest, and the true error (m, rad)."""
-    (position,), (orientation,) = world.poses(goal)
+def _reach(client: Client, world: SimulatedArm, position: Array, orientation: Array) -> tuple[Array, float, float]:
+    """Ask for a pose and go to the answer: the joints at rest, and the true error (m, rad)."""
     joints = client.move(client.solve(position, orientation))
     (true_position,), (true_orientation,) = world.poses(joints)
     turn = Rotation.from_quat(true_orientation) * Rotation.from_quat(orientation).inv()

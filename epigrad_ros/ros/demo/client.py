@@ -49,10 +49,10 @@ class Client:
         self._commands = node.create_publisher(JointTrajectory, "joint_trajectory", 10)
         self._unlearn = node.create_publisher(Unlearn, "epigrad/unlearn", 10)
         self._demonstrations = node.create_publisher(JointTrajectory, "epigrad/demonstration", 100)
-        self._solve = node.create_client(SolveIk, "epigrad/solve_ik")
-        self._sample = node.create_client(SampleTrajectory, "epigrad/sample_trajectory")
-        self._get_parameters = node.create_client(GetParameters, "simulator/get_parameters")
-        self._set_parameters = node.create_client(SetParametersAtomically, "simulator/set_parameters_atomically")
+        self._solve: Any = node.create_client(SolveIk, "epigrad/solve_ik")
+        self._sample: Any = node.create_client(SampleTrajectory, "epigrad/sample_trajectory")
+        self._get_parameters: Any = node.create_client(GetParameters, "simulator/get_parameters")
+        self._set_parameters: Any = node.create_client(SetParametersAtomically, "simulator/set_parameters_atomically")
 
     @property
     def joints(self) -> Array:

@@ -1,7 +1,6 @@
 """What the demo and the teacher show the node: a pillar to keep out of, and two ways past a post."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from trajectory_msgs.msg import JointTrajectory
@@ -12,10 +11,11 @@ from epigrad_ros.simulation import SimulatedArm
 
 SWEEP = 25.0  # seconds in which a joint with a range of ±3 rad sweeps to and fro, exploring at 1 rad/s
 CONFIGURATIONS = 20_000  # tried against the pillar
+MARGIN = 0.02  # m; a boundary learned from examples is not exact
 PILLAR_NAME = "pillar"
 
 POST = (0.48, 0.0, 0.04, 0.25)  # x, y, radius, height (m)
-DOWNWARDS = (1.0, 0.0, 0.0, 0.0)
+DOWNWARDS = np.array([1.0, 0.0, 0.0, 0.0])
 START, END, SWERVE = np.array([0.3, 0.0, 0.2]), np.array([0.66, 0.0, 0.2]), 0.22  # m
 DURATION = 2.0  # seconds
 LEFT, RIGHT = 1, -1  # the sign of y
@@ -24,21 +24,22 @@ SHOWN = (LEFT,) * 4 + (RIGHT,) * 12
 
 def let_explore(client: Client, report: Callable[[float], object] = lambda share: None) -> None:
     """Wait until the node has watched every joint sweep its range and is ready. `report` hears how far that is."""
-    client.wait("the first samples", lambda: client.status.samples and client.state.name)
-    began, duration = time.monotonic(), SWEEP / client.simulator_parameter("explore_speed")
+    samples = SWEEP / client.simulator_parameter("explore_speed") * client.simulator_parameter("pose_rate")
 
     def learned() -> bool:
-        share = min((time.monotonic() - began) / duration, 1.0)
+        share = min(client.status.samples / samples, 1.0)
         report(share)
-        return share == 1 and client.status.ready
+        return share == 1 and client.status.ready and bool(client.state.name)
 
     client.wait("the node to learn the arm", learned)
 
 
-def unlearn_obstacles(client: Client, world: SimulatedArm, rng: np.random.Generator) -> int:
-    """Send the node examples of configurations that touch an obstacle in `world`, and return their number."""
+def unlearn_pillar(client: Client, world: SimulatedArm, pillar: Sequence[float], rng: np.random.Generator) -> int:
+    """Send the node examples of configurations that come within `MARGIN` of `pillar`, and return their number."""
+    world.add_pillar(pillar[:2], pillar[2] + MARGIN, pillar[3] + MARGIN)
     tried = world.random_joints(CONFIGURATIONS, rng)
     touching = tried[world.collides(tried)]
+    world.remove_obstacles()
     client.unlearn(name=PILLAR_NAME, joint_names=world.joint_names, examples=convert.configurations_of(touching))
     return len(touching)
 

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Circle
 from mpl_toolkits.mplot3d import Axes3D
 
+from epigrad_ros.archive import replacing
 from epigrad_ros.checks import Array
 from epigrad_ros.ros.demo import lessons
 from epigrad_ros.ros.demo.acts import PLACE, Avoiding, Branching, Learning, Reach
@@ -18,17 +20,19 @@ ELBOW = 3  # among a Panda's links
 
 
 def draw(path: Path, learning: Learning, avoiding: Avoiding, branching: Branching) -> None:
-    figure = Figure(figsize=(14, 6.6), dpi=100, layout="constrained")
-    left, middle, right = figure.subfigures(1, 3, width_ratios=[1.6, 1, 1])
+    figure = Figure(figsize=(14, 7), dpi=100, layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.1))
+    columns = figure.add_gridspec(1, 3, width_ratios=[1.6, 1, 1])
+    left, middle, right = (figure.add_subfigure(columns[index]) for index in range(3))
     left.suptitle("1. Learn the arm from topics, then reach", weight="bold")
     _learning(left.add_subplot(projection="3d"), learning)
     middle.suptitle("2. Unlearn a place", weight="bold")
     for axes, when, reach in zip(middle.subplots(2), ("Before", "After"), vars(avoiding).values(), strict=True):
         _reach(axes, when, reach)
-    right.suptitle("3. Sample motions, unlearn a branch", weight="bold")
+    right.suptitle("3. Branch, and unlearn a branch", weight="bold")
     for axes, when, paths in zip(right.subplots(2), ("Before", "After"), vars(branching).values(), strict=True):
         _fan(axes, when, paths)
-    figure.savefig(path)
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower())
 
 
 def _learning(axes: Axes3D, learning: Learning) -> None:
@@ -46,12 +50,13 @@ def _learning(axes: Axes3D, learning: Learning) -> None:
 def _reach(axes: Axes, when: str, reach: Reach) -> None:
     start, end = _from_base(reach.skeletons[0]), _from_base(reach.skeletons[-1])
     axes.plot(*_from_above(start), "-o", color=GREY, linewidth=4, label="start")
+    axes.plot(*_from_above(end), color=BLUE, alpha=0.15, linewidth=22, solid_capstyle="round")  # the links' bulk
     axes.plot(*_from_above(end), "-o", color=BLUE, linewidth=4, label="answer")
     axes.plot(*_from_above(reach.skeletons[:, ELBOW]), "--", color=DARK, linewidth=1.2, label="elbow")
     axes.plot(*_from_above(end[-1]), "*", color=ORANGE, markersize=15, markeredgecolor="white", label="target")
     title = f"{when}: {'enters it' if reach.touches else 'keeps out'}, error {1e3 * reach.error:.2f} mm"
-    _scene(axes, title, PLACE, (0.42, -0.58), (-0.07, 0.68))
-    axes.legend(loc="upper right", frameon=False, fontsize="small")
+    _scene(axes, title, PLACE, (0.52, -0.52), (-0.24, 0.72))
+    axes.legend(loc="lower right", frameon=False, fontsize="small")
 
 
 def _fan(axes: Axes, when: str, paths: list[Array]) -> None:
@@ -59,7 +64,7 @@ def _fan(axes: Axes, when: str, paths: list[Array]) -> None:
     for path, side in zip(paths, sides, strict=True):
         axes.plot(*_from_above(path), color=BLUE if side == lessons.LEFT else ORANGE, alpha=0.3, linewidth=0.8)
     title = f"{when}: {sides.count(lessons.LEFT)} left, {sides.count(lessons.RIGHT)} right"
-    _scene(axes, title, lessons.POST, (0.32, -0.32), (0.24, 0.72))
+    _scene(axes, title, lessons.POST, (0.29, -0.29), (0.22, 0.74))
 
 
 def _scene(axes: Axes, title: str, pillar: tuple[float, ...], ys: tuple[float, float], xs: tuple[float, float]) -> None:

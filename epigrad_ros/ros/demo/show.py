@@ -8,7 +8,6 @@ import numpy as np
 from rclpy.node import Node
 from tqdm import tqdm
 
-from epigrad_ros.errors import EpigradError
 from epigrad_ros.ros.demo import acts, picture
 from epigrad_ros.ros.demo.client import Client
 from epigrad_ros.ros.isolation import private_domain, start_node
@@ -39,10 +38,7 @@ def _play(world: SimulatedArm, output: Path, gui: bool, node: Node, interrupted:
         learning = acts.learn_and_reach(client, world, rng)
         avoiding = acts.unlearn_a_place(client, world, rng)
         branching = acts.take_branches(client, world, rng)
-    try:
-        picture.draw(output, learning, avoiding, branching)
-    except OSError as error:
-        raise EpigradError(f"cannot write {output}: {error.strerror}") from error
+    picture.draw(output, learning, avoiding, branching)
     acts.say(f"Saved the picture as {output}")
 
 

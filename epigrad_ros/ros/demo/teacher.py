@@ -19,9 +19,8 @@ def teach_pillar(client: Client, world: SimulatedArm, rng: np.random.Generator) 
     pillar = client.simulator_parameter("pillar")
     if not pillar:
         raise EpigradError("the simulator has no pillar; set its parameter pillar")
-    world.add_pillar(pillar[:2], *pillar[2:])
-    count = lessons.unlearn_obstacles(client, world, rng)
-    client.node.get_logger().info(f"Unlearned {count:,} configurations that touch the pillar.")
+    count = lessons.unlearn_pillar(client, world, pillar, rng)
+    client.node.get_logger().info(f"Unlearned {count:,} configurations at the pillar.")
 
 
 def teach_branches(client: Client, world: SimulatedArm, rng: np.random.Generator) -> None:
