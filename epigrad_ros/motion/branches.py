@@ -109,8 +109,11 @@ class _Window:
         """The covariance within groups, and the degrees of freedom behind it."""
         freedom, columns = len(residuals) - groups, residuals.shape[1]
         scatter = residuals.T @ residuals
-        trust = freedom / (freedom + columns)  # a few runs do not show how the columns are correlated
+        trust = freedom / (
+            freedom + columns
+        )  # a few runs do not show how the columns are correlated, or that one is quiet
         scatter = trust * scatter + (1 - trust) * np.diag(np.diag(scatter))
+        scatter += np.eye(columns) * np.trace(scatter) / columns * 2 * ENOUGH / ((ENOUGH + freedom) * max(freedom, 1))
         weight = 2 / (2 + freedom)
         own = (scatter + weight * self.usual) / (freedom + weight)
         if self.inherited is None:
@@ -133,13 +136,16 @@ class _Window:
 
 def _partitions(points: Array) -> Iterator[Array]:
     """Labels for two groups, then three and so on, from Ward's hierarchy."""
-    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.cluster.hierarchy import linkage
 
     chosen, nearest = _representatives(points)
-    tree = linkage(points[chosen], "ward")
-    for groups in range(2, min(WIDEST_SPLIT, len(chosen)) + 1):
-        labels = fcluster(tree, groups, "maxclust") - 1
-        if labels.any():
+    joins = linkage(points[chosen], "ward")[:, :2].astype(int).tolist()
+    leaves, labels = [[leaf] for leaf in range(len(chosen))], np.zeros(len(chosen), int)
+    for left, right in joins:
+        leaves.append(leaves[left] + leaves[right])
+    for label, (_, right) in enumerate(joins[:-WIDEST_SPLIT:-1], 1):  # SciPy's own cuts take twenty times as long
+        labels[leaves[right]] = label
+        if np.bincount(labels[nearest], minlength=label + 1).all():
             yield labels[nearest]
 
 

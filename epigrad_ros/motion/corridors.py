@@ -15,7 +15,7 @@ TAILS = 30.0  # degrees of freedom of Student's t, so that a far state still has
 LONGEST_MEMORY = 20.0  # nats: what is past rules a branch out, unless the present state speaks for it alone
 APART = 2.0  # standard deviations; branches closer than this are in one place, and share their evidence
 RARE = 1e-4  # the chance that a state of a branch is unfamiliar, were its covariance known
-SLACK = 0.04  # of the motion's extent: a state this close to a corridor is familiar, however narrow that is
+SLACK = 0.04  # of the motion's extent: a state this close is familiar; thrice as far with one run shown
 FARTHEST = 1e6  # extents; further is no different, and would overflow
 
 
@@ -43,7 +43,9 @@ class Corridors:
     whiteners: Array  # (cells, branches, d, d), lower triangular
     heights: Array  # (cells, branches): the log-density on the path
     together: Array  # (cells, branches, branches)
+    widths: Array  # (cells, branches): the root mean square of the distance from the path
     radii: Array
+    slack: float
     extent: float
     poses: bool
 
@@ -52,7 +54,8 @@ class Corridors:
         """`covariances` is (branches, knots, d, d), from `counts` demonstrations of each."""
         means, columns = _at_cells(paths), paths.shape[2]
         floor = tolerance(np.gradient(means, PHASES, axis=0), FINEST * extent, 0.5 / CELLS)
-        whiteners = np.linalg.inv(np.linalg.cholesky(_at_cells(covariances) + floor))
+        spreads = _at_cells(covariances)
+        whiteners, widths = np.linalg.inv(np.linalg.cholesky(spreads + floor)), np.sqrt(np.einsum("cbii->cb", spreads))
         heights = np.log(np.diagonal(whiteners, axis1=2, axis2=3)).sum(axis=2)
         needed = APART**2 + chdtri(columns, 1e-3) * (1 / counts[:, None] + 1 / counts)
         together = np.empty((CELLS, len(paths), len(paths)), bool)
@@ -60,11 +63,12 @@ class Corridors:
             squares = np.sum(((mean - mean[:, None]) @ whiteners[cell].transpose(0, 2, 1)) ** 2, axis=2)
             together[cell] = 2 * squares * squares.T <= needed * (squares + squares.T)
         radii = np.sqrt(chdtri(columns, RARE) * (1 + 6 / (counts + 1)))
-        return cls(paths, np.ascontiguousarray(whiteners), heights, together, radii, extent, poses)
+        slack = float(SLACK * (1 + 2 / counts.sum()) * extent)
+        return cls(paths, np.ascontiguousarray(whiteners), heights, together, widths, radii, slack, extent, poses)
 
     def fit(self, phases: Array, states: Array) -> Fit:
         arrays = self.paths, self.whiteners, self.heights, self.together, self.radii
-        return Fit(*_fit(*arrays, self.extent, self.poses, phases, states))
+        return Fit(*_fit(*arrays, self.slack, self.extent, self.poses, phases, states))
 
     def means(self, phase: float) -> Array:
         """The point of each path at `phase`."""
@@ -123,6 +127,7 @@ def _fit(
     heights: Array,
     together: Array,
     radii: Array,
+    slack: float,
     extent: float,
     poses: bool,
     phases: Array,
@@ -137,7 +142,7 @@ def _fit(
             _deviate(paths[branch], phases[row], states[row], poses, FARTHEST * extent, deviations[row, branch])
             whitened, plain = _squares(whiteners[cell, branch], deviations[row, branch])
             own[branch] = heights[cell, branch] - (TAILS + columns) / 2 * np.log1p(whitened / TAILS)
-            beyond_slack = 1 - SLACK * extent / max(np.sqrt(plain), SLACK * extent)
+            beyond_slack = 1 - slack / max(np.sqrt(plain), slack)
             distances[row, branch] = beyond_slack * np.sqrt(whitened) / radii[branch]
         for branch in range(branches):
             scores[row, branch] = own[branch]

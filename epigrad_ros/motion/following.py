@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from epigrad_ros import checks
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import inlined, kernel
-from epigrad_ros.motion.corridors import CELLS, PHASES, remembered
+from epigrad_ros.motion.corridors import CELLS, PHASES, TAILS, Corridors, remembered
 from epigrad_ros.motion.model import Model
 from epigrad_ros.motion.records import NextState
 from epigrad_ros.motion.state import State
@@ -22,6 +22,9 @@ RESTARTS = 1e-3
 JUMPS = 1e-7  # to any phase, as when the follower joins a motion midway
 OBSERVATIONS = 100.0  # successive states repeat one another, and are worth this many independent ones
 LONGEST_GAP = 0.25  # of the duration; after a longer silence, nothing is known
+FLAT = 1.2  # widths of a corridor
+BLUR = 0.01  # of the motion's extent: the least error to expect of a live state
+DOUBT = 3.0  # nats: the most that the past weighs against a branch while the phase is sought
 BACK = 3  # cells that the estimate may slip back with no evidence dropped
 
 
@@ -58,8 +61,7 @@ class Follower:
         elapsed = self._elapsed(model, time)
         if model is not self._model:
             self._reweigh(model)
-        everywhere = model.corridors.fit(PHASES, row.repeat(CELLS, axis=0))
-        self._phase = _filter(self._belief, elapsed, everywhere.scores, self._deficits)
+        self._phase = _filter(self._belief, elapsed, _closeness(model.corridors, row), self._deficits)
         fit = model.corridors.fit(np.array([self._phase]), row)
         cell, distances, present = round(self._phase * (CELLS - 1)), fit.distances[0], fit.deficits()[0]
         self._deficits[cell + BACK :] = 0  # the motion has gone back, or begun again
@@ -88,6 +90,16 @@ class Follower:
             self._deficits[list(self._trail)] = model.corridors.fit(phases, states).deficits()
 
 
+def _closeness(corridors: Corridors, row: Array) -> Array:
+    """A log-likelihood of one state for each cell and branch.
+
+    It is flat within a corridor's width, so that where a motion rests the clock decides, and not the noise.
+    """
+    deviations = corridors.fit(PHASES, row.repeat(CELLS, axis=0)).deviations
+    outside = np.maximum(np.sqrt(np.einsum("cbi,cbi->cb", deviations, deviations)) - FLAT * corridors.widths, 0)
+    return -TAILS / 2 * np.log1p((outside / (corridors.widths.mean() / 2 + BLUR * corridors.extent)) ** 2 / TAILS)
+
+
 @inlined
 def _advance(belief: Array, cells: float) -> None:
     """Move `belief` on by a number of `cells`, in place. What reaches the end stays there."""
@@ -100,7 +112,7 @@ def _advance(belief: Array, cells: float) -> None:
 
 @kernel
 def _filter(belief: Array, elapsed: float, scores: Array, deficits: Array) -> float:
-    """One step of a Bayes filter over `belief` (speeds, cells), in place. Returns the phase around its peak.
+    """One step of a Bayes filter over `belief` (speeds, cells), in place. Returns the median phase.
 
     At each cell, a branch's score counts less by what the states before that cell hold against the branch.
     """
@@ -113,9 +125,9 @@ def _filter(belief: Array, elapsed: float, scores: Array, deficits: Array) -> fl
         likelihoods[cell] = -np.inf
         for branch in range(len(against)):
             likelihoods[cell] = max(likelihoods[cell], scores[cell, branch] - against[branch])
-            against[branch] = max(against[branch], min(deficits[max(cell - BACK, 0), branch], 3.0))
+            against[branch] = max(against[branch], min(deficits[max(cell - BACK, 0), branch], DOUBT))
         best = max(best, likelihoods[cell])
-    peak, total = 0, 0.0
+    total = 0.0
     for cell in range(CELLS):
         here = elapsed * (JUMPS / CELLS + (RESTARTS if cell == 0 else 0.0))
         arriving = here
@@ -126,11 +138,11 @@ def _filter(belief: Array, elapsed: float, scores: Array, deficits: Array) -> fl
             belief[speed, cell] = ((1 - changed) * belief[speed, cell] + SPEED_SHARES[speed] * arriving) * likelihood
             totals[cell] += belief[speed, cell]
         total += totals[cell]
-        peak = cell if totals[cell] > totals[peak] else peak
-    near = moment = 0.0
+    below = median = 0.0
     for cell in range(CELLS):
         for speed in range(len(SPEEDS)):
             belief[speed, cell] /= total
-        if abs(cell - peak) <= BACK:
-            near, moment = near + totals[cell], moment + totals[cell] * PHASES[cell]
-    return min(moment / near, 1.0)
+        if below < total / 2:
+            median = cell - 0.5 + (total / 2 - below) / totals[cell]
+        below += totals[cell]
+    return min(max(median / (CELLS - 1), 0.0), 1.0)

@@ -1,10 +1,12 @@
-"""Memories local in time: one for each branch and knot, over the state, the step into it and the step out of it.
+"""Memories local in time: one for each branch and knot, over the state, how it got there and where it goes next.
 
-All three are deviations from the branch's mean path, and the step out is stored as its change from the step in. To
-recall the next state is to clamp what is known, descend `U` in the rest (equation 16), and draw from the local
-Gaussian at the minimum (equation 20).
+A sample has four parts of d values, all about the deviation from the branch's mean path: the deviation itself, the
+step into it, its trail (how it differs from its recent average), and the change to the next step. To recall the next
+state is to clamp the parts that are known, descend `U` in the rest (equation 16), and draw from the local Gaussian at
+the minimum (equation 20).
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,16 +17,43 @@ from epigrad_ros.compiled import inlined, kernel
 from epigrad_ros.memory import Memory
 from epigrad_ros.memory.descent import derivatives, descend
 
-SCALE = 0.02  # one branch is one basin: with sigmoids this wide, U is close to the Mahalanobis distance (section 2.2)
-SMOOTHING = 1e-4  # the variance that the prior adds to each whitened coordinate
-USUAL = 3.5  # spreads; an observed deviation beyond this says ever less about the next state
+SCALE = 0.01  # one branch is one basin: with sigmoids this wide, U is close to the Mahalanobis distance (section 2.2)
+SMOOTHING = 2e-5  # the variance that the prior adds to each whitened coordinate
+USUAL = 4.0  # spreads; an observation beyond this says ever less about the next state
+TRAIL = 0.05  # of the motion: the time constant of the recent average
+PARTS = 4
 NARROWEST = 0.25  # of the spread at the knots around: where a few runs happen to meet, whitening would blow up
 STRIDE = 100.0  # the basin is wide, so a step of the descent needs no bound
 DESCENT_STEPS = 1  # in so even a basin, one Newton step ends within a thousandth of a spread of the minimum
 
 
 def feature_count(columns: int) -> int:
-    return 16 * int(np.ceil((4 * columns + 4) / 16))
+    return 16 * int(np.ceil((5 * columns + 4) / 16))
+
+
+def retention(knots: int) -> float:
+    """The share of a trail that is left after one knot."""
+    return math.exp(-1 / max(TRAIL * (knots - 1), 2))
+
+
+def recent_parts(deviations: Array, knots: int) -> Array:
+    """The first three parts of a sample, from `deviations` (n, ..., d) a knot apart, the latest first."""
+    steps = deviations[:-1] - deviations[1:]
+    trail = (steps.T @ retention(knots) ** np.arange(1, len(deviations))).T
+    return np.concatenate([deviations[0], steps[0], trail], axis=-1)
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """The next deviation's `mean`, and a `factor` F of its covariance FFᵀ.
+
+    `parts` is the sample at the minimum, and `usual` as much of it as was clamped.
+    """
+
+    mean: Array
+    factor: Array
+    parts: Array
+    usual: Array
 
 
 @dataclass(frozen=True)
@@ -42,12 +71,15 @@ class LocalMemories:
         count, knots, columns = ensemble.shape
         steps_out = np.diff(ensemble, axis=1)
         steps_in = np.concatenate([steps_out[:, :1], steps_out[:, :-1]], axis=1)
-        samples = np.concatenate([ensemble[:, :-1], steps_in, steps_out - steps_in], axis=2)
+        trails, kept = np.zeros_like(steps_in), retention(knots)
+        for knot in range(1, knots - 1):
+            trails[:, knot] = kept * (trails[:, knot - 1] + steps_in[:, knot])
+        samples = np.concatenate([ensemble[:, :-1], steps_in, trails, steps_out - steps_in], axis=2)
         spreads = np.sqrt(np.mean(samples**2, axis=0))
         around = np.pad(spreads, ((2, 2), (0, 0)))
         spreads = np.maximum(spreads, NARROWEST * sliding_window_view(around, 5, axis=0).max(axis=2))
         samples /= np.where(spreads > 0, spreads, 1)
-        size, features = 3 * columns, feature_count(columns)
+        size, features = PARTS * columns, feature_count(columns)
         prior = SMOOTHING * count * features * SCALE**2 / (16 * size)
         roots = np.empty((knots - 1, features, features))
         for knot in range(knots - 1):
@@ -58,29 +90,27 @@ class LocalMemories:
             roots[knot] = landscape.root
         return cls(landscape.weights, roots, spreads, count)
 
-    def gaussian(self, knot: int, known: Array) -> tuple[Array, Array]:
-        """The next deviation's mean, and `F` with covariance `FFᵀ`, given the deviation and perhaps the step into it."""
-        return _next_gaussian(self.weights, self.roots[knot], self.spreads[knot], self.count, known)
+    def recall(self, knot: int, known: Array) -> Recalled:
+        """What follows `known`: no part, the deviation alone, or the first three parts."""
+        return Recalled(*_next_gaussian(self.weights, self.roots[knot], self.spreads[knot], self.count, known))
 
-    def roll(self, knot: int, known: Array, count: int, rng: np.random.Generator) -> Array:
-        """Deviations from `knot` to the end, one recall after another. An extra first run draws no noise."""
-        columns = self.spreads.shape[1] // 3
-        runs = np.empty((len(self.roots) + 1 - knot, count + 1, columns))
-        given = np.tile(known, (count + 1, 1))
+    def draw(self, knot: int, known: Array, rng: np.random.Generator) -> Array:
+        """Whole samples that complete each row of `known`. The first draws no noise."""
+        points, factor, _ = _complete(self.weights, self.roots[knot], self.spreads[knot], self.count, known)
+        points[1:, known.shape[1] :] += rng.standard_normal((len(known) - 1, len(factor))) @ factor.T
+        return points
+
+    def roll(self, knot: int, known: Array, rng: np.random.Generator) -> Array:
+        """Deviations from `knot` to the end for each row of `known`, one draw after another."""
+        knots, columns = len(self.roots) + 1, self.spreads.shape[1] // PARTS
+        runs, kept = np.empty((knots - knot, len(known), columns)), retention(knots)
         for index in range(len(runs) - 1):
-            spread = self.spreads[knot + index]
-            points, factor = _recall(self.weights, self.roots[knot + index], spread, self.count, given)
-            points[1:, given.shape[1] :] += rng.standard_normal((count, len(factor))) @ factor.T
-            runs[index] = points[:, :columns]
-            step = points[:, columns : 2 * columns] + points[:, 2 * columns :]
+            points = self.draw(knot + index, known, rng)
+            runs[index], step, trail, change = points.reshape(len(known), PARTS, columns).swapaxes(0, 1)
+            step += change
             runs[index + 1] = runs[index] + step
-            given = np.concatenate([runs[index + 1], step], axis=1)
-        return runs.transpose(1, 0, 2)
-
-    def usual_part(self, knot: int, known: Array) -> Array:
-        """What of an observed deviation, and of the step into it, is like the demonstrations' own."""
-        bound = USUAL * self.spreads[knot, : len(known)]
-        return known * (bound / np.maximum(np.maximum(np.abs(known), bound), 1e-300)) ** 2
+            known = np.concatenate([runs[index + 1], step, kept * (trail + step)], axis=1)
+        return runs.swapaxes(0, 1)
 
 
 @inlined
@@ -101,10 +131,11 @@ def _inverse_factor(matrix: Array, factor: Array) -> None:
 
 
 @kernel
-def _recall(weights: Array, root: Array, spread: Array, count: int, known: Array) -> tuple[Array, Array]:
-    """Complete each row of `known` by descent. Also a factor of the free coordinates' covariance at the first minimum.
+def _complete(weights: Array, root: Array, spread: Array, count: int, known: Array) -> tuple[Array, Array, float]:
+    """Complete each row of `known` by descent.
 
-    `U` rises by `1 / count` at one standard deviation, so the covariance is `2 H⁻¹ / count`.
+    Also returns, for the first row, a factor of the free coordinates' covariance and the squared number of standard
+    deviations to the samples. `U` rises by `1 / count` at one standard deviation, so the covariance is `2 H⁻¹ / count`.
     """
     (rows, clamped), size = known.shape, len(spread)
     points, box, free = np.zeros((rows, size)), np.empty((2, size)), np.empty(size - clamped, np.int64)
@@ -115,7 +146,7 @@ def _recall(weights: Array, root: Array, spread: Array, count: int, known: Array
         elif spread[i] > 0:
             for row in range(rows):
                 points[row, i] = known[row, i] / spread[i]
-    descend(weights, root, points, free, box, STRIDE, DESCENT_STEPS)
+    values = descend(weights, root, points, free, box, STRIDE, DESCENT_STEPS)
     factor = np.zeros((len(free), len(free)))
     _inverse_factor(derivatives(weights, root, points[:1], free, np.int64(2))[2][0], factor)
     for i in range(size):
@@ -123,17 +154,30 @@ def _recall(weights: Array, root: Array, spread: Array, count: int, known: Array
             points[row, i] *= spread[i]
         for j in range(len(free) if i >= clamped else 0):
             factor[i - clamped, j] *= spread[i] * np.sqrt(2 / count)
-    return points, factor
+    return points, factor, count * values[0] - 1
 
 
 @kernel
-def _next_gaussian(weights: Array, root: Array, spread: Array, count: int, known: Array) -> tuple[Array, Array]:
-    """The next deviation is the sum of the three parts of a recalled point."""
-    points, parts = _recall(weights, root, spread, count, known.reshape(1, len(known)))
-    columns = len(spread) // 3
-    mean, factor = np.zeros(columns), np.zeros((columns, len(parts)))
+def _next_gaussian(
+    weights: Array, root: Array, spread: Array, count: int, known: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Clamp as much of `known` as is like the demonstrations: let go of the trail, then the step, then ease the rest."""
+    columns, usual = len(spread) // PARTS, np.empty((1, len(known)))
+    for i in range(len(known)):
+        usual[0, i] = known[i] * (USUAL * spread[i] / known[i]) ** 2 if abs(known[i]) > USUAL * spread[i] else known[i]
+    clamped, eased = len(known), False
+    while True:
+        points, shape, squares = _complete(weights, root, spread, count, usual[:, :clamped].copy())
+        if eased or clamped == 0 or squares <= USUAL**2 * clamped:
+            break
+        eased = clamped == columns
+        for i in range(columns if eased else 0):
+            usual[0, i] *= USUAL**2 * columns / squares
+        clamped = max(clamped - columns, columns)
+    mean, factor = np.zeros(columns), np.zeros((columns, len(shape)))
     for i in range(len(spread)):
-        mean[i % columns] += points[0, i]
-        for j in range(len(parts) if i >= len(known) else 0):
-            factor[i % columns, j] += parts[i - len(known), j]
-    return mean, factor
+        if i // columns != 2:  # the next deviation is the sum of the parts but the trail
+            mean[i % columns] += points[0, i]
+            for j in range(len(shape) if i >= clamped else 0):
+                factor[i % columns, j] += shape[i - clamped, j]
+    return mean, factor, points[0], usual[0, :clamped]

@@ -9,7 +9,7 @@ from epigrad_ros.compiled import one_thread
 from epigrad_ros.motion.branches import extent_of, find_branches
 from epigrad_ros.motion.corridors import Corridors
 from epigrad_ros.motion.demonstrations import Shown, resample
-from epigrad_ros.motion.envelope import DEVIATION, limits_of
+from epigrad_ros.motion.envelope import ALLOWED, DEVIATION, limits_of
 from epigrad_ros.motion.local import LocalMemories, feature_count
 from epigrad_ros.motion.variation import deviations_of, ensemble_of
 
@@ -17,7 +17,8 @@ MAX_KNOTS = 101  # a longer motion keeps every step of its mean paths, and varie
 MAX_BRANCHES = 128
 MAX_ROOT_BYTES = 1 << 29  # of all local memories, which bounds the branches of a motion with many columns
 WELL_SHOWN = 5  # demonstrations; a branch with fewer may deviate as far as any branch did
-LONE_SHARE = 0.5  # the path of a branch shown once is itself a deviation, and leaves room for this share of another
+SPREAD = 1.45  # times the demonstrations' widest deviation: how far a rollout may be from the true path
+PATH_ERROR = 0.85  # in the same unit: how far a path shown once may be from the true one
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ def fit_model(shown: Shown, seed: int) -> Model:
         deviations = [deviations_of(at_knots[indices]) for indices in members]
         everyone = np.vstack(deviations)
         memories, covariances = [], []
-        for own in deviations:
-            ensemble = ensemble_of(own, everyone, rng)
+        for indices, own in zip(members, deviations, strict=True):
+            ensemble = ensemble_of(at_knots[indices].mean(axis=0), own, everyone, rng)
             memories.append(LocalMemories.of(ensemble, seed))
             covariances.append(ensemble.transpose(1, 2, 0) @ ensemble.swapaxes(0, 1) / len(ensemble))
         counts = np.array([len(indices) for indices in members])
@@ -64,7 +65,8 @@ def fit_model(shown: Shown, seed: int) -> Model:
 def _limits(runs: Array, members: list[Array], paths: Array) -> Array:
     limits = np.array([limits_of(runs[own], runs[own] - path) for own, path in zip(members, paths, strict=True)])
     limits[[len(own) < WELL_SHOWN for own in members]] = limits.max(axis=0)
-    limits[[len(own) == 1 for own in members], DEVIATION] *= LONE_SHARE
+    room = SPREAD - PATH_ERROR / np.sqrt([len(own) for own in members])
+    limits[:, DEVIATION] *= np.minimum(room / ALLOWED[DEVIATION], 1)[:, None]
     return limits
 
 

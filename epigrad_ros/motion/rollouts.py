@@ -72,12 +72,12 @@ def _opening(model: Model, branch: int, beginning: Array | None, phase: float) -
 def _continuations(
     model: Model, branch: int, opening: Array, known: Array, phase: float, count: int, rng: np.random.Generator
 ) -> Array:
-    """`count` runs on one branch, at the motion's own steps."""
+    """`count` runs on one branch, at the motion's own steps. An extra first one, with no noise, is the expected run."""
     path, memories, knot = model.corridors.paths[branch], model.memories[branch], model.knot_at(phase)
     if len(opening) == len(path):
         return np.tile(path + opening, (count, 1, 1))
-    usual = memories.usual_part(knot, known)
-    at_knots = memories.roll(knot, usual, count, rng)
+    believed = _believed(model, branch, known, knot, count + 1, rng) if len(known) else np.empty((count + 1, 0))
+    at_knots = memories.roll(knot, believed, rng)
     progress = (np.linspace(0, 1, len(path))[len(opening) :] - phase) / (1 - phase)
     knots_left = at_knots.shape[1] - 1
     deviations = np.empty((count + 1, *path.shape))
@@ -85,19 +85,31 @@ def _continuations(
     deviations[:, len(opening) :] = interpolate(np.eye(knots_left + 1), progress * knots_left) @ at_knots
     if len(known):
         span = min(knots_left, 1 + 2 * RETURN * (model.knots - 1))
-        deviations[:, len(opening) :] += _fade(known - usual, path.shape[1], progress * knots_left, span)
+        excess = (known - believed)[:, : 2 * path.shape[1]].reshape(count + 1, -1, path.shape[1])
+        deviations[:, len(opening) :] += _fades(progress * knots_left, span)[:, : excess.shape[1]] @ excess
     variations = deviations[1:] - deviations[0]
     confine(path + deviations[0], deviations[0], variations, model.limits[branch])
     return variations
 
 
-def _fade(excess: Array, columns: int, knots: Array, span: float) -> Array:
-    """An unusual deviation, and the step into it, brought smoothly to rest over `span` knots.
+def _believed(model: Model, branch: int, known: Array, knot: int, count: int, rng: np.random.Generator) -> Array:
+    """How much of what is `known` each of `count` runs carries on from. The rest fades.
+
+    A few demonstrations overstate what the present says about the far future, and most of all what its step and trail
+    add. So these are drawn towards what is expected without them, and noise makes up for the spread that is lost.
+    """
+    memories, columns, shown = model.memories[branch], model.corridors.paths.shape[2], len(model.members[branch])
+    trust, usual = shown / (shown + columns), memories.recall(knot, known).usual
+    parts = memories.recall(knot, usual[:columns]).parts
+    parts[: len(usual)] += trust * (usual - parts[: len(usual)])
+    kept = (1 + trust) / 2
+    return (kept * parts + np.sqrt(1 - kept**2) * memories.draw(knot, np.empty((count, 0)), rng))[:, : len(known)]
+
+
+def _fades(knots: Array, span: float) -> Array:
+    """What is left after `knots` of a deviation and of a step, each brought smoothly to rest within `span` knots.
 
     The step fades sooner: carried on, a little noise in it would swing the motion wide.
     """
     share = np.minimum(knots / span, 1)
-    fading = np.outer(1 - share**2 * (3 - 2 * share), excess[:columns])
-    if len(excess) > columns:
-        fading += np.outer(knots * np.maximum(1 - knots / max(span / 4, 1), 0) ** 2, excess[columns:])
-    return fading
+    return np.column_stack([1 - share**2 * (3 - 2 * share), knots * np.maximum(1 - knots / max(span / 4, 1), 0) ** 2])

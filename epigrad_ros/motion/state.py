@@ -7,8 +7,9 @@ import numpy as np
 
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.motion.corridors import CELLS, Fit, remembered
+from epigrad_ros.motion.corridors import Fit, remembered
 from epigrad_ros.motion.demonstrations import normalise_poses, resample
+from epigrad_ros.motion.local import recent_parts
 from epigrad_ros.motion.model import Model
 from epigrad_ros.motion.records import Mode, NextState
 
@@ -54,22 +55,22 @@ class State:
     def observe(self, phase: float, history: Array) -> tuple[Fit, Array, Array]:
         """Weigh a `history` that is even in time from 0 to `phase`.
 
-        Returns the fit of its last state, the evidence against each branch, and for each branch what is known: the
-        deviation and, from more than one state, the step into it over one knot.
+        Returns a fit whose first row is its last state, the evidence against each branch, and for each branch what is known: the
+        deviation and, from more than one state, the step into it and its trail.
         """
         corridors, last = self.model.corridors, len(history) - 1
         if last == 0 or phase == 0:
             fit = corridors.fit(np.array([phase]), history[last:])
             return fit, fit.deficits()[0], fit.deviations[0]
-        back = min(last / (phase * (self.model.knots - 1)), last)  # rows to the knot before
-        rows = np.arange(-3, last, 1 + last // CELLS)
-        rows[:3] = last, max(int(last - back), 0), min(int(last - back) + 1, last)
-        rows = np.maximum(rows, 0)
+        knots = self.model.knots
+        behind = phase * (knots - 1)  # knots since the start
+        places = np.maximum(last - np.arange(max(int(behind + 0.5), 1) + 1) * (last / behind), 0)
+        earlier = (places + 1e-9).astype(int)
+        rows = np.concatenate([earlier, np.minimum(earlier + 1, last)])
         fit = corridors.fit(rows * (phase / last), history[rows])
-        deficits, (now, earlier, later) = fit.deficits(), fit.deviations[:3]
-        before = earlier + (last - back - rows[1]) * (later - earlier)
-        step = (now - before) * (last / (back * phase * (self.model.knots - 1)))
-        return fit, np.maximum(remembered(deficits), deficits[0]), np.concatenate([now, step], axis=1)
+        (before, after), deficits = fit.deviations.reshape(2, len(places), *fit.deviations.shape[1:]), fit.deficits()
+        known = recent_parts(before + (places - earlier)[:, None, None] * (after - before), knots)
+        return fit, np.maximum(remembered(deficits), deficits[0]), known
 
     def next_state(
         self, phase: float, distances: Array, against: Array, known: Array, count: int, rng: np.random.Generator
@@ -79,18 +80,12 @@ class State:
         knot, knots, columns = model.knot_at(phase), model.knots, model.corridors.paths.shape[2]
         ahead = min(phase + 1 / (knots - 1), 1.0)
         part, centres = (ahead - phase) * (knots - 1), model.corridors.means(ahead)
-        kept = 1 - part / (1 + RETURN * (knots - 1))
+        kept = 1 - 1 / (1 + RETURN * (knots - 1))
         samples, draws, modes = np.empty((count, columns)), rng.multinomial(count, probabilities), []
         for branch in probabilities.nonzero()[0].tolist():
-            usual = model.memories[branch].usual_part(knot, known[branch])
-            deviation, factor = model.memories[branch].gaussian(knot, usual)
-            mean = (
-                centres[branch]
-                + part * deviation
-                + (1 - part - kept) * usual[:columns]
-                + kept * known[branch, :columns]
-            )
-            factor *= part
+            recalled = model.memories[branch].recall(knot, known[branch])
+            now, factor = known[branch, :columns], part * recalled.factor
+            mean = centres[branch] + now + part * (recalled.mean - now + kept * (now - recalled.parts[:columns]))
             if drawn := draws[branch]:
                 first = draws[:branch].sum()
                 samples[first : first + drawn] = mean + rng.standard_normal((drawn, factor.shape[1])) @ factor.T

@@ -5,8 +5,12 @@ import numpy as np
 from epigrad_ros.checks import Array
 
 ENSEMBLE = 96  # runs at least, before mirroring
-VARIANTS_WORTH = 2.0  # demonstrations for each column: with fewer than that, the variants outweigh the runs shown
-FASTEST_SWELL = 1.5 * np.pi  # radians over the whole motion; faster would make rollouts livelier than the runs shown
+VARIANTS_WORTH = 5.0  # demonstrations for each column: with fewer than that, the variants outweigh the runs shown
+FASTEST_SWELL = 2.0 * np.pi  # radians over the whole motion
+LIVELIER = 1.5  # a variant this much rougher than its source in any column does not swell, and is only scaled
+PATH_SHARE = 0.01  # of the mean path's roughness: as much is not noticed beside it
+VELOCITY_WINDOW = 0.02  # of the motion: averages the noise out of the path's direction
+LEAD_WINDOW = 0.08  # a run that is ahead stays so for about this long
 
 
 def deviations_of(runs: Array) -> Array:
@@ -16,28 +20,45 @@ def deviations_of(runs: Array) -> Array:
     return (runs - runs.mean(axis=0)) * np.sqrt(len(runs) / (len(runs) - 1))
 
 
-def ensemble_of(own: Array, everyone: Array, rng: np.random.Generator) -> Array:
-    """A branch's `own` deviations (n, knots, d) with variants of them, each also mirrored.
+def ensemble_of(path: Array, own: Array, everyone: Array, rng: np.random.Generator) -> Array:
+    """A branch's `own` deviations (n, knots, d) from its `path`, with variants of them, each also mirrored.
 
-    A few runs span only a few directions, and a memory of them alone would replay them. A variant is a deviation that
-    swells and fades slowly, in all columns together or in each apart, which keeps its size and its smoothness. A branch
-    shown once or twice draws on the deviations of `everyone`.
+    A few runs span only a few directions, and a memory of them alone would replay them. A variant is a deviation whose
+    parts swell and fade slowly, each at its own pace, which keeps its size and its smoothness. The parts are its lead
+    along the path and each column of the rest. A branch shown once or twice draws on the deviations of `everyone`.
     """
-    _, knots, columns = own.shape
+    knots, columns = path.shape
     if len(everyone) == 0:
         return np.zeros((2, knots, columns))
-    freedom, size = max(len(own) - 1, 0), max(ENSEMBLE, 8 * columns, len(own))
+    freedom, size = max(len(own) - 1, 0), max(ENSEMBLE, 32 * columns, len(own))
     share = VARIANTS_WORTH * columns / (VARIANTS_WORTH * columns + freedom)
     pairs = int(np.ceil(share * size / 2))
     borrowed = round(pairs / (1 + freedom**2))
     sources = np.vstack([_cycled(everyone, borrowed, rng), _cycled(own, pairs - borrowed, rng)])
-    rates, starts = rng.uniform(0, FASTEST_SWELL, (pairs, 1, columns)), rng.uniform(0, 2 * np.pi, (pairs, 1, columns))
-    angles = starts + rates * np.linspace(0, 1, knots)[:, None]
-    together = rng.random(pairs) < 0.5
-    angles[together] = angles[together, :, :1]
+    ahead = _along(path, sources) if columns > 1 else np.zeros_like(sources)
+    rates, starts = (rng.uniform(0, most, (pairs, 1, columns + 1)) for most in (FASTEST_SWELL, 2 * np.pi))
+    swells = np.sqrt(2) * np.exp(1j * (starts + rates * np.linspace(0, 1, knots)[:, None]))
+    variants = ahead * swells[..., :1] + (sources - ahead) * swells[..., 1:]
+    lively = (_roughness(variants) > 2 * LIVELIER * (_roughness(sources) + PATH_SHARE * _roughness(path))).any(axis=1)
+    variants[lively] = sources[lively] * swells[lively, :1, 1:]
     copies = max(round((1 - share) * size / max(len(own), 1)), 1)
-    runs = np.vstack([*[own] * copies, *(np.sqrt(2) * sources * wave(angles) for wave in (np.cos, np.sin))])
+    runs = np.vstack([*[own] * copies, variants.real, variants.imag])
     return np.vstack([runs, -runs])
+
+
+def _roughness(runs: Array) -> Array:
+    """The sum of squared accelerations in each column."""
+    return np.sum(np.abs(np.diff(runs, 2, axis=-2)) ** 2, axis=-2)
+
+
+def _along(path: Array, deviations: Array) -> Array:
+    """The part of `deviations` that is a slowly changing lead or lag along `path`."""
+    from scipy.ndimage import gaussian_filter1d as blur
+
+    velocities = blur(np.gradient(path, axis=0), max(VELOCITY_WINDOW * len(path), 1), axis=0, mode="nearest")
+    squares = blur(np.sum(velocities**2, axis=1), LEAD_WINDOW * len(path))
+    leads = blur(np.sum(deviations * velocities, axis=2), LEAD_WINDOW * len(path), axis=1)
+    return (leads / np.maximum(squares + 0.01 * squares.max(), 1e-300))[..., None] * velocities
 
 
 def _cycled(runs: Array, count: int, rng: np.random.Generator) -> Array:
