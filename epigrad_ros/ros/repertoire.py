@@ -90,20 +90,20 @@ def perform(keeper: Keeper, motion: MotionMemory, seed: int | None, start: Array
     It and `start` are in the order of `joints_moved`. Without a start, the arm gets half a turn's time to arrive.
     """
     arm, speed = keeper.known.arm, keeper.settings.max_joint_speed
-    rollouts = motion.rollouts(ROLLOUTS, seed=seed)
     deadline, cause = time.monotonic() + SEARCH_TIME, ""
-    for index, states in enumerate(rollouts.states):
+    seeds, tried = np.random.default_rng(seed), 0
+    while tried < ROLLOUTS and time.monotonic() < deadline:
+        rollout = motion.rollouts(seed=int(seeds.integers(2**63)))
+        states, tried = rollout.states[0], tried + 1
         joints = _joint_path(keeper.known, columns_of(motion), states, start)
         if isinstance(joints, str):
             cause = joints
         elif arm and not arm.allows_path(joints if start is None else np.vstack([start, joints])):
             cause = "it, or the way to its start, leaves the joint limits or enters an unlearned place"
         else:
-            times = None if rollouts.times is None else rollouts.times[index]
+            times = None if rollout.times is None else rollout.times[0]
             return timed(joints[0] + np.pi if start is None else start, joints, speed, times)
-        if time.monotonic() > deadline:
-            break
-    raise EpigradError(f"the arm can make none of {index + 1} rollouts; the last: {cause}")
+    raise EpigradError(f"the arm can make none of {tried} rollouts; the last: {cause}")
 
 
 def joints_moved(known: Knowledge, motion: MotionMemory) -> tuple[str, ...]:

@@ -50,7 +50,7 @@ def test_a_line_past_the_wrist_singularity_flips_no_branch():
         arm.learn(joints, *body.poses(joints))
         start = np.array([0.0, -0.3, -1.0, 0.0, 0.15, 0.0])
         (position,), (orientation,) = body.poses(start[None])
-        line = position + np.linspace(0, 1, 600)[:, None] * [0.0, 0.0, 0.15]
+        line = position + np.linspace(0, 1, 600)[:, None] * [0.0, 0.0, -0.15]
         goals, track = follow(arm, start, line, orientation)
         assert np.linalg.norm(body.poses(goals)[0] - line, axis=1).max() < 1e-4
     assert goals[-1, 4] < -0.05  # the wrist has passed through its straight position

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PointStamped
 from sensor_msgs.msg import JointState
-from support.ros import assert_accepted_by_a_controller, assert_reaches, target_at
+from support.ros import assert_accepted_by_a_controller, assert_reaches, connect, target_at
 from trajectory_msgs.msg import JointTrajectory
 
 from benchmarks.ros_client import SIMULATOR, joint_state, miss, move_of, stamped_pose, wait_for
@@ -34,6 +34,7 @@ def refused_for(client, word):
 
 
 def test_stale_joint_states_give_no_command(served, panda, commands):
+    connect(served)
     served.publish("joint_states", joint_state(panda.home, panda.joint_names))
     time.sleep(1.5)
     insist(served, "target", stamped_pose(*target_at(panda, panda.home + 0.1)), refused_for(served, "stale"))

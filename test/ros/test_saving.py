@@ -2,7 +2,7 @@ import signal
 
 import numpy as np
 import pytest
-from support.ros import assert_reaches, refusal, send_sample, target_at
+from support.ros import assert_reaches, connect, refusal, send_sample, target_at
 
 from benchmarks.ros_client import NODE, demonstration, family, move_of, serving, swings, wait_for
 from epigrad_ros import ArmMemory
@@ -30,6 +30,7 @@ def test_places_and_motions_survive_a_kill_and_go_with_a_reset(visitor, panda, m
 def test_forgotten_samples_leave_the_answers_and_the_file(visitor, panda, memory_file):
     samples = ArmMemory.load(memory_file).samples
     with serving(visitor, memory_file=memory_file, estimate_lag=False):
+        connect(visitor)
         for row, joints in enumerate(panda.random_joints(20, np.random.default_rng(4))):
             send_sample(visitor, panda, joints, 5000 + 0.1 * row)
         visitor.until(lambda status: status.samples >= 319)
@@ -51,6 +52,7 @@ def test_a_damaged_file_is_reported_and_kept_while_the_node_learns(visitor, pand
     memory_file.write_bytes(damaged := memory_file.read_bytes()[:5000])
     with serving(visitor, memory_file=memory_file, autosave_period=0.2, estimate_lag=False) as node:
         assert "damaged" in visitor.status.file_problem
+        connect(visitor)
         for row, joints in enumerate(panda.random_joints(100, np.random.default_rng(4))):
             send_sample(visitor, panda, joints, 1 + 0.1 * row)
         visitor.until(lambda status: status.ready)

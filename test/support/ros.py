@@ -4,8 +4,10 @@ import time
 
 import numpy as np
 import pytest
+from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import JointState
 
-from benchmarks.ros_client import joint_state, miss, move_of, stamped_pose
+from benchmarks.ros_client import joint_state, miss, move_of, stamped_pose, wait_for
 
 
 def target_at(body, joints):
@@ -33,6 +35,25 @@ def assert_accepted_by_a_controller(trajectory, names, start, speed):
 
 def dropped(status):
     return {count.reason: count.count for count in status.dropped}
+
+
+def connect(client, qos=1000):
+    """Send rubbish on both streams until the node counts it: best effort loses what comes before it has found us."""
+    joints, poses = client.publisher("joint_states", JointState, qos), client.publisher("tool_pose", PoseStamped, qos)
+
+    def counted():
+        client.unlearn()  # brings a new status
+        return np.array([dropped(client.status)[cause] for cause in ("malformed", "dropouts")])
+
+    def heard():
+        joints.publish(joint_state([0.0, 0.0], ["one"]))
+        poses.publish(stamped_pose([np.nan] * 3))
+        time.sleep(0.05)
+        return (counted() > before).all()
+
+    before = counted()
+    wait_for(heard, "the streams to connect")
+    return joints, poses
 
 
 def send_sample(client, body, joints, stamp, pose=None):
