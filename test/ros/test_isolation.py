@@ -3,8 +3,9 @@ import signal
 import sys
 
 import psutil
-from support.processes import wait_until, wait_until_gone
+from support.processes import wait_until_gone
 
+from benchmarks.ros_client import wait_for
 from epigrad_ros.ros.isolation import Child, private_domain
 
 STUBBORN = "trap '' INT TERM; sleep 600 & echo started; wait"
@@ -24,13 +25,13 @@ def test_domains_held_together_differ_and_discovery_stays_on_localhost(monkeypat
 
 def test_a_child_gives_its_output_and_exit_code():
     with Child(["sh", "-c", 'echo "$WORD"; echo error >&2; exit 3'], {"WORD": "a b"}) as child:
-        wait_until(lambda: not child.running)
+        wait_for(lambda: not child.running, "the child")
     assert (child.output, child.stop()) == ("a b\nerror\n", 3)
 
 
 def test_stopping_kills_a_child_that_ignores_signals_and_all_that_it_started():
     with Child(["sh", "-c", STUBBORN]) as child:
-        wait_until(lambda: "started" in child.output)
+        wait_for(lambda: "started" in child.output, "the child")
         family = psutil.Process(child.process.pid).children(recursive=True)
         assert child.stop(timeout=0.1) == -signal.SIGKILL
     wait_until_gone(family)
@@ -46,7 +47,7 @@ print(child.output, flush=True)
 time.sleep(600)
 """
     with Child([sys.executable, "-c", code]) as parent:
-        wait_until(lambda: "started" in parent.output)
+        wait_for(lambda: "started" in parent.output, "the child")
         family = psutil.Process(parent.process.pid).children(recursive=True)
         assert "sleep" in [process.name() for process in family]
         parent.stop(signal.SIGKILL)

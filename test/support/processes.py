@@ -1,16 +1,10 @@
-"""Waiting for other processes."""
+"""Checking that processes have ended."""
 
 import contextlib
-import time
 
 import psutil
 
-
-def wait_until(condition, timeout=60):
-    deadline = time.monotonic() + timeout
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
+from benchmarks.ros_client import wait_for
 
 
 def wait_until_gone(processes):
@@ -21,4 +15,4 @@ def wait_until_gone(processes):
             return process.status() != psutil.STATUS_ZOMBIE
 
     assert processes
-    wait_until(lambda: not any(map(alive, processes)))
+    wait_for(lambda: not any(map(alive, processes)), "the processes to end")
