@@ -72,7 +72,7 @@ def _basins(rows: Array, ends: Array) -> Array:
 
 def _likeliest_shares(rows: Array, shares: Array) -> Array:
     """How far each row belongs to each cluster, for the count with the best BIC."""
-    least = 2 * rows.shape[1] + 1  # rows in a cluster; a covariance fits fewer too well
+    least = max(2 * rows.shape[1] + 1, len(rows) // 200)  # rows in a cluster; fewer can line up by chance
     best, lowest, worse = np.ones((len(rows), 1)), np.inf, 0
     while worse < PATIENCE:
         if shares.shape[1] == 1 or shares.sum(axis=0).min() >= least:

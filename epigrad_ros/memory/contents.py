@@ -11,7 +11,7 @@ from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.memory.precision import CHUNK, gram_of
 from epigrad_ros.memory.projection import BLOCK
-from epigrad_ros.memory.tuning import MAX_FEATURES, Settings, Tuning, tune, whitening_of
+from epigrad_ros.memory.tuning import MAX_FEATURES, MAX_SCALE, Settings, Tuning, tune, whitening_of
 
 KEPT = 4096  # rows kept beside the matrix, to tune and calibrate on
 GROWTH = 1.25  # small batches bring a new tuning only once the samples have grown by this factor, so they are cheap
@@ -36,7 +36,7 @@ class Digest:
 
     @classmethod
     def of(cls, samples: Array, seed: int) -> "Digest":
-        box = np.array([[column.min() for column in samples.T], [column.max() for column in samples.T]])
+        box = np.array([samples.min(axis=0), samples.max(axis=0)])
         return cls(draw(samples, KEPT, np.random.default_rng(seed)).copy(), len(samples), box)
 
     def __add__(self, other: "Digest") -> "Digest":
@@ -90,6 +90,11 @@ class Contents:
         """`α` for each sample."""
         return self.prior / max(self.digest.count, 1)
 
+    @property
+    def fixed_settings(self) -> Settings:
+        """The settings that give the present projection whatever the samples."""
+        return replace(self.settings, scale=self.tuning.scale, centre=self.tuning.centre, spread=self.tuning.spread)
+
     def plus(self, samples: Array) -> "Contents":
         if not self.digest.count:
             return Contents.of(samples, self.settings)
@@ -99,7 +104,9 @@ class Contents:
         if (self.whole and (large or digest.count >= GROWTH * self.tuned_count)) or self._drifted(digest):
             if self.whole and digest.count <= KEPT:
                 return Contents.of(digest.rows, self.settings)
-            contents = self._retuned(digest)
+            contents = self._retuned(digest, self.settings)
+        elif digest.count >= 2 * self.tuned_count:  # the matrix does not depend on the prior, so that can still follow
+            contents = self._retuned(digest, self.fixed_settings)
         gram = contents.gram + _gram(contents.tuning, samples)
         return replace(contents, gram=gram, digest=digest, whole=self.whole and digest.count <= KEPT)
 
@@ -132,9 +139,9 @@ class Contents:
         moved = np.abs(self.tuning.whiten(centre))
         return bool(max(moved.max(), np.abs(np.log(spread / self.tuning.spread)).max()) > DRIFT)
 
-    def _retuned(self, digest: Digest) -> "Contents":
+    def _retuned(self, digest: Digest, settings: Settings) -> "Contents":
         """The same samples, tuned for `digest`. Where not all were kept, the kept ones stand in for them."""
-        tuning = tune(digest.rows, self.settings, digest.count)
+        tuning = tune(digest.rows, settings, digest.count)
         gram = self.gram
         if not tuning.projects_like(self.tuning):
             gram = _gram(tuning, self.digest.rows) * (self.digest.count / len(self.digest.rows))
@@ -149,15 +156,16 @@ class Contents:
         digest = Digest.unpack(section)
         columns = digest.rows.shape[1]
         settings.check_columns(columns)
-        used = Settings(centre=section.array("centre", (columns,)), spread=section.array("spread", (columns,)))
-        assert used.centre is not None
-        assert used.spread is not None
-        weights = checks.finite("weights", section.array("weights", (columns + 1, None)))
+        centre, spread = (section.array(name, (columns,)) for name in ("centre", "spread"))
+        Settings(scale=section.value("scale"), centre=centre, spread=spread)  # the checks that a user's would get
+        weights = section.array("weights", (columns + 1, None))
+        if np.abs(weights).max(initial=0) > 100 * MAX_SCALE:
+            raise EpigradError("its weights are larger than any scale draws")
         count = checks.whole("the number of features", weights.shape[1], BLOCK, MAX_FEATURES)
         if count % BLOCK:
             raise EpigradError(f"it has {count} features; expected a multiple of {BLOCK}")
-        scale, smoothing = (checks.positive(name, section.value(name)) for name in ("scale", "smoothing"))
-        tuning = Tuning(used.centre, used.spread, scale, weights, smoothing)
+        smoothing = checks.positive("smoothing", section.value("smoothing"))
+        tuning = Tuning(centre, spread, section.value("scale"), weights, smoothing)
         gram = checks.finite("gram", section.array("gram", (count, count)))
         whole = section.value("whole", bool) and digest.count == len(digest.rows)
         contents = cls(settings, tuning, gram, digest, whole, section.value("tuned_count", int))

@@ -9,8 +9,8 @@ from epigrad_ros.compiled import inlined, kernel
 from epigrad_ros.memory.projection import BLOCK, project
 
 MAX_STEPS = 200  # a descent takes about six; one along a curved valley can take dozens
-SETTLED = 1e-4  # Newton's error after a step this short is about its square
-MIN_DAMPING = 1e-3  # of the curvature along the diagonal
+SETTLED = 1e-3  # of the stride; Newton's error after a step this short is about its square, and a damped step's is not
+MIN_DAMPING = 1e-6  # of the curvature along the diagonal
 
 
 @inlined
@@ -146,21 +146,22 @@ def descend(weights: Array, root: Array, points: Array, free: Array, box: Array,
                 origin[i] = point[free[i]]
                 held[i] = origin[i] <= box[0, free[i]] if gradient[i] > 0 else origin[i] >= box[1, free[i]]
                 curvature = max(curvature, abs(hessian[i, i]), abs(gradient[i]))
-            damping, lower = 0.0, False
+            damping, lower, settled = 0.0, False, False
             while damping < math.inf and not lower:
                 solved = _newton_step(hessian, gradient, held, damping, factor, step)
                 length = math.sqrt(_dot(step, step))
                 if not solved or not length <= 2 * radius:
-                    damping = max(2 * damping, MIN_DAMPING * curvature)
+                    damping = max(3 * damping, MIN_DAMPING * curvature)
                     continue
                 shrink = min(1.0, radius / max(length, 1e-300))
                 for i in range(size):
                     point[free[i]] = min(max(origin[i] + shrink * step[i], box[0, free[i]]), box[1, free[i]])
                 tried = _value(weights, root, point, work)
-                lower = tried < value or length < SETTLED * stride
+                settled = length < stride * (SETTLED**2 if damping else SETTLED)
+                lower = tried < value or settled
                 radius = min(stride, 2 * radius) if lower else min(radius, length) / 4
             value = tried if lower else value
-            if not lower or length < SETTLED * stride:
+            if settled or not lower:
                 break
         values[row] = value
     return values

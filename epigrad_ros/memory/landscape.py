@@ -55,6 +55,8 @@ class Landscape:
     @cached_property
     def lowest(self) -> float:
         """The least `U` anywhere."""
+        if not self.contents.digest.count:
+            return 0.0
         starts = self.rows[np.argsort(self.values(self.rows))[:16]]
         return float(self.descend(starts, np.arange(starts.shape[1]), self.reach).min())
 

@@ -118,8 +118,7 @@ class Memory:
 
     def blank(self, prior: float | None = None) -> "Memory":
         """An empty memory that is fixed to this one's present projection, and to its prior unless one is given."""
-        tuning = self._landscape.tuning
-        fixed = replace(self._settings, scale=tuning.scale, centre=tuning.centre, spread=tuning.spread)
+        fixed = self._landscape.contents.fixed_settings
         return Memory(**vars(replace(fixed, prior=self.prior if prior is None else prior)))
 
     def features(self, points: ArrayLike) -> Array:

@@ -15,6 +15,7 @@ from epigrad_ros.memory.memory import Memory
 from epigrad_ros.memory.tuning import Settings, whitening_of
 
 BROADER = 10.0  # how much more the second view is smoothed: it finds outliers that come in groups
+MANY_COLUMNS = 8  # in fewer, the same rows show finer detail, so the smoothing falls with the fourth power
 
 
 class OutlierDetector(OutlierMixin, BaseEstimator):
@@ -23,7 +24,7 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
     Two views of the rows are learned: one in units of each column's spread, and a smoother one in units of its range.
     Each is learned from all the rows, and again `refits` times from the share `keep` that it finds most familiar, so
     that outliers do not vouch for each other. `contamination` is the share of the fitted rows that `predict` calls
-    outliers. `scale` is that of `Memory`, and `smoothing` is its prior for each row.
+    outliers. `scale` is that of `Memory`, and `smoothing` is its prior for each row, given eight columns or more.
     """
 
     def __init__(
@@ -54,9 +55,11 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
         centre, spread = whitening_of(rows, Settings())
         ranges = np.maximum(np.ptp(rows, axis=0), spread)
         ranges *= np.sqrt(np.mean((spread / ranges) ** 2))
+        varying = max(np.count_nonzero(np.ptp(rows, axis=0)), 1)
+        smoothing = self.smoothing * min(varying / MANY_COLUMNS, 1) ** 4
         self.memories_ = [
-            *self._learned(rows, seed, self.smoothing, centre, spread),
-            *self._learned(rows, seed + 1, BROADER * self.smoothing, centre, ranges),
+            *self._learned(rows, seed, smoothing, centre, spread),
+            *self._learned(rows, seed + 1, BROADER * smoothing, centre, ranges),
         ]
         validate_data(self, X, skip_check_array=True)
         self.offset_ = float(np.quantile(self._scores(rows), self.contamination))

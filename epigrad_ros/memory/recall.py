@@ -84,7 +84,7 @@ class Query:
         ends = origins.copy()
         values = land.descend(ends, self.free, box, steps)
         familiar = land.familiar(ends, values)
-        if restart and not familiar.all():
+        if restart and np.count_nonzero(familiar) < len(familiar):
             lost = np.flatnonzero(~familiar)
             for first in range(0, len(lost), BATCH):
                 self._restart(lost[first : first + BATCH], origins, ends, values, box)

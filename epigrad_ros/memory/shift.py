@@ -13,7 +13,7 @@ from epigrad_ros.memory.projection import features_of
 ROWS = 1024  # compared from each side
 SHUFFLES = 1999
 LEVEL = 0.01  # the share of unshifted batches that are called shifted
-BROAD = 1e-3  # a smoothing that leaves only the broad shape of the samples
+SMOOTHINGS = (1e-6, 1e-3)  # one sees shifts the size of the noise; one, with fewer directions, needs fewer rows
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,14 @@ def shift_of(landscape: Landscape, batch: Array) -> Shift:
     rng = np.random.default_rng(landscape.contents.settings.seed)
     batch, stored = draw(batch, ROWS, rng), landscape.rows[:ROWS]
     features = features_of(landscape.weights, np.vstack([batch, stored]))
-    gram, smoothing = features.T @ features, landscape.contents.smoothing
-    fine, broad = (features @ root_of(gram, len(features) * max(smoothing, least)).T for least in (1e-10, BROAD))
-    members = np.tile(np.arange(len(features)) < len(batch), (SHUFFLES + 1, 1))
-    members[1:] = rng.permuted(members[1:], axis=1)
-    sums = members.astype(float) @ np.column_stack([(fine**2).sum(axis=1), broad - broad.mean(axis=0)])
-    statistics = (sums[:, 0], (sums[:, 1:] ** 2).sum(axis=1))
+    gram, centred = features.T @ features, features - features.mean(axis=0)
+    fine, broad = (root_of(gram, len(features) * smoothing).T for smoothing in SMOOTHINGS)
+    members = np.tile(np.arange(len(features)) < len(batch), (SHUFFLES + 1, 1)).astype(float)
+    rng.permuted(members[1:], axis=1, out=members[1:])
+    sums = members @ centred
+    statistics = [
+        members @ ((features @ fine) ** 2).sum(axis=1),
+        *(((sums @ r) ** 2).sum(axis=1) for r in (fine, broad)),
+    ]
     p_value = min(1.0, len(statistics) * min(float(np.mean(s >= s[0] * (1 - 1e-9))) for s in statistics))
     return Shift(p_value <= LEVEL, p_value, float(1 - landscape.familiar(batch, landscape.values(batch)).mean()))

@@ -14,10 +14,13 @@ from epigrad_ros.memory.projection import BLOCK, draw_weights, features_of
 
 MAX_FEATURES = 4096  # the matrix then takes 128 MB
 MAX_COLUMNS = 4096
+MAX_SCALE = 1000.0
 SCALES = (1.0, 2.0, 4.0, 8.0)  # below 1 the features are polynomials; above 8, steps with no slope between them
 SMOOTHINGS = np.logspace(-8, -1.5, 14)  # α / N; below the first, rounding in the matrix starts to show
 BY_HEART = (2.0, 1e-6)  # the scale and smoothing for samples too few to tell noise from pattern: each is a minimum
-GOOD_ENOUGH = 0.85  # the smoothest choice with this share of the best score wins: finer ones add false minima
+GOOD_ENOUGH = 0.95  # the smoothest choice with this share of the best score wins: finer ones add false minima
+DOUBT = 3.0  # standard errors taken off each score, as a few rows can carry that of a fine choice; fewer for few rows
+FREEDOM_COST = 4.0  # off the log of a score, for each degree of freedom a row: ripples hurt recall more than the score
 SCORED_ROWS = 1024
 SCORED_DIRECTIONS = 3
 ROUNDING = 1e-14  # a column whose range is below this share of its size holds one value
@@ -42,6 +45,8 @@ class Settings:
         for name in ("scale", "prior"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checks.positive(name, value))
+        if self.scale is not None and self.scale > MAX_SCALE:
+            raise EpigradError(f"scale is {self.scale}; expected at most {MAX_SCALE:g}, as it acts on whitened samples")
         for name in ("centre", "spread"):
             if (value := getattr(self, name)) is not None:
                 array = checks.numbers(name, value)
@@ -103,7 +108,8 @@ def whitening_of(rows: Array, settings: Settings) -> tuple[Array, Array]:
 
 def unit_weights(columns: int, scale: float, settings: Settings) -> Array:
     """Weights for whitened points. A feature's input varies by about `scale`, however many columns there are."""
-    count = -(-(settings.features or min(max(256, 4 * columns), 1024)) // BLOCK) * BLOCK
+    usual = max(128, min(64 * columns, 256), min(4 * columns, 1024))
+    count = -(-(settings.features or usual) // BLOCK) * BLOCK
     return draw_weights(count, np.zeros(columns), np.ones(columns), scale / np.sqrt(columns), scale, settings.seed)
 
 
@@ -135,8 +141,9 @@ def _smoothest_good_choice(
     picks = rng.random((len(scored), len(axes))).argsort(axis=1)[:, :SCORED_DIRECTIONS].T
     weights = [unit_weights(rows.shape[1], scale, settings) for scale in scales]
     scores, errors, freedoms = np.stack([_scores(w, rows, scored, axes, picks, smoothings) for w in weights], axis=1)
-    best = (scores - errors).max()
-    good = scores >= min(best, GOOD_ENOUGH * best)
+    scores -= min(DOUBT, np.sqrt(len(scored)) / 4) * errors
+    scores *= np.exp(-FREEDOM_COST * np.sign(scores) * freedoms / len(rows))
+    good = scores >= min(scores.max(), GOOD_ENOUGH * scores.max())
     row, column = np.unravel_index(np.where(good, freedoms, np.inf).argmin(), good.shape)
     return scales[row], float(smoothings[column])
 
