@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pybullet_data
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros.simulation import MODELS, SimulatedArm
+from epigrad_ros.simulation.bullet import bundled
 from epigrad_ros.simulation.urdf import Segment, X, Y, Z, serial_urdf
 
 POSITION_TOLERANCE = 1e-4  # m
@@ -42,7 +42,7 @@ def open_arm(name: str) -> Iterator[tuple[SimulatedArm, Path]]:
     """An arm and its URDF file: one of the simulator's rigid models, "industrial", or "<number> joints"."""
     if name in MODELS:
         with SimulatedArm(name) as arm:
-            yield arm, Path(pybullet_data.getDataPath(), MODELS[name].urdf)
+            yield arm, bundled(MODELS[name].urdf)
         return
     with tempfile.TemporaryDirectory() as folder:
         urdf = Path(folder, "arm.urdf")

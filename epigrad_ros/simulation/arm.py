@@ -1,6 +1,5 @@
 """An arm in a PyBullet world of its own: where its tool is, and what it touches."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.simulation import bullet
 from epigrad_ros.simulation.body import Body
+from epigrad_ros.simulation.description import Description, read_urdf
 from epigrad_ros.simulation.flexible import FlexibleArm
 from epigrad_ros.simulation.models import MODELS, RigidArm
 from epigrad_ros.simulation.sensor import add_noise
@@ -83,6 +83,8 @@ class SimulatedArm:
 
     def add_pillar(self, centre_xy: ArrayLike, radius: float, height: float, solid: bool = True) -> None:
         """Stand a cylinder on the plane of the base (m). Under physics, the arm passes through it unless `solid`."""
+        if missing := self.body.missing_collisions:
+            raise EpigradError(f"a pillar needs the arm's collision meshes, but {missing[0]} was not found or read")
         centre = checks.vector("the pillar's centre", centre_xy, 2)
         radius, height = checks.positive("the pillar's radius", radius), checks.positive("the pillar's height", height)
         cylinder = self.client.GEOM_CYLINDER
@@ -108,13 +110,10 @@ class SimulatedArm:
 
     def _load(self, tool_link: str | None) -> Body:
         if isinstance(self.model, RigidArm):
-            return Body(self.client, self.model.urdf, tool_link or self.model.tool_link)
+            return Body(self.client, read_urdf(bullet.bundled(self.model.urdf)), tool_link or self.model.tool_link)
         if tool_link not in (None, "tool"):
             raise EpigradError(f"tool_link is {tool_link!r}; the tool link of this arm is always 'tool'")
-        with tempfile.TemporaryDirectory() as folder:
-            urdf = Path(folder, "arm.urdf")
-            urdf.write_text(serial_urdf(self.model.segments), "utf-8")
-            return Body(self.client, urdf, "tool")
+        return Body(self.client, Description("the arm", serial_urdf(self.model.segments)), "tool")
 
     def _shapes(self, joints: ArrayLike) -> Array:
         """The angles that the body's joints take when the arm reports `joints`."""

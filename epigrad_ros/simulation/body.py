@@ -1,7 +1,6 @@
 """A robot loaded in PyBullet, seen as one chain of joints from its base to its tool."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.simulation import bullet
+from epigrad_ros.simulation.description import Description
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,15 @@ class Joint:
 class Body:
     """The joints that move the tool link. The others, such as a gripper's, stay at zero."""
 
-    def __init__(self, client: Any, urdf: Path | str, tool_link: str | None) -> None:
+    def __init__(self, client: Any, robot: Description, tool_link: str | None) -> None:
         self.client = client
-        self.id = bullet.load(client, urdf)
+        self.id = bullet.load(client, robot)
+        self.missing_collisions = robot.missing_collisions
         self._all = [self._describe(index) for index in range(client.getNumJoints(self.id))]
         self.tool = self._find_link(tool_link) if tool_link else self._find_tool()
         self.joints = self._moving_joints(self.tool)
         if not self.joints:
-            raise EpigradError(f"no joint of {urdf} moves the tool link; name a link that moves")
+            raise EpigradError(f"no joint of {robot.source} moves the tool link; name a link that moves")
         self.indices = [joint.index for joint in self.joints]
         self.tool_link = self._all[self.tool].link
         self.base_link = client.getBodyInfo(self.id)[0].decode()

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.simulation.description import Description
 
 GRAVITY = 9.81
 
@@ -34,20 +36,18 @@ def diverted_output() -> Iterator[IO[bytes]]:
 
 
 def connect(gui: bool) -> Any:
-    """A PyBullet client with a world of its own, which finds the robots that ship with PyBullet."""
+    """A PyBullet client with a world of its own."""
     if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise EpigradError("PyBullet's window needs a display, but DISPLAY is not set")
     with diverted_output():
         try:
             import pybullet
-            import pybullet_data
             from pybullet_utils.bullet_client import BulletClient
         except ModuleNotFoundError:
             raise EpigradError("the simulator needs PyBullet; install it with: pip install pybullet") from None
     # When PyBullet cannot open its window it ends the process, and what it prints is the only explanation.
     with contextlib.nullcontext() if gui else diverted_output():
         client = BulletClient(pybullet.GUI if gui else pybullet.DIRECT)
-    client.setAdditionalSearchPath(pybullet_data.getDataPath())
     client.setGravity(0, 0, -GRAVITY)
     if gui:
         client.configureDebugVisualizer(client.COV_ENABLE_GUI, 0)
@@ -55,16 +55,24 @@ def connect(gui: bool) -> Any:
     return client
 
 
-def load(client: Any, urdf: Path | str) -> int:
+def bundled(urdf: str) -> Path:
+    """The path of a robot that ships with PyBullet. An absolute path stays as it is."""
+    import pybullet_data
+
+    return Path(pybullet_data.getDataPath(), urdf)
+
+
+def load(client: Any, robot: Description) -> int:
     """Load a robot with its base fixed at the origin, and return its body's number."""
-    with diverted_output() as text:
-        try:
+    with tempfile.TemporaryDirectory() as folder, diverted_output() as output:
+        urdf = Path(folder, "robot.urdf")
+        urdf.write_text(robot.text, "utf-8")
+        with contextlib.suppress(client.error):
             return int(client.loadURDF(str(urdf), useFixedBase=True))
-        except client.error:
-            ctypes.CDLL(None).fflush(None)
-            text.seek(0)
-            cause = text.read().decode(errors="replace").rpartition("]:")[2].strip()
-    raise EpigradError(f"PyBullet cannot load {urdf}: {cause}")
+        ctypes.CDLL(None).fflush(None)
+        output.seek(0)
+        causes = re.findall(r"b3Error\[.*?\]:\s*(.*?)\s*(?=b3\w+|$)", output.read().decode(errors="replace"), re.DOTALL)
+    raise EpigradError(f"PyBullet cannot load {robot.source}: {'; '.join(causes)}")
 
 
 def disconnect(client: Any) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from epigrad_ros.simulation.description import as_text
+
 Triple = tuple[float, float, float]
 
 X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
@@ -38,8 +40,7 @@ def serial_urdf(segments: Sequence[Segment]) -> str:
         parent, origin = child, segment.reach
     _add_link(robot, "tool")
     _add_joint(robot, "flange", "fixed", parent, "tool", origin)
-    ElementTree.indent(robot)  # PyBullet misreads a line of over 8,000 characters
-    return ElementTree.tostring(robot, encoding="unicode")
+    return as_text(robot)
 
 
 def _add(parent: ElementTree.Element, tag: str, **values: str | float | tuple[float, ...]) -> ElementTree.Element:

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -103,8 +104,10 @@ def test_the_continuum_arm_bends_towards_a_pulled_tendon_and_shortens_when_all_p
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("not XML", "cannot load .*XML_ERROR"),
-        ("", "cannot load"),
+        ("not XML", "syntax error: line 1"),
+        ("", "no element found"),
+        ('<robot name="r"><link name="${prefix}a"/></robot>', "xacro"),
+        ('<robot name="r"><link name="a"/><link name="a"/></robot>', "not unique"),
         ('<robot name="r"><link name="a"/></robot>', "no joint"),
     ],
 )
@@ -112,6 +115,29 @@ def test_a_bad_urdf_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "bad.urdf").write_text(text)
     with pytest.raises(EpigradError, match=cause):
         SimulatedArm(tmp_path / "bad.urdf")
+
+
+def test_a_urdf_saved_on_one_line_in_another_encoding_gives_the_same_arm(planar):
+    other = planar.with_name("other.urdf")
+    other.write_text(re.sub(r">\s+<", ">" + 300 * " " + "<", planar.read_text()), "utf-16")
+    with SimulatedArm(planar) as arm, SimulatedArm(other) as same:
+        assert np.array_equal(arm.poses([1, 1, 0.01])[0], same.poses([1, 1, 0.01])[0])
+
+
+def test_meshes_are_found_in_their_package_and_without_them_only_collisions_are_refused(planar, tmp_path):
+    urdf, mesh = tmp_path / "clone/urdf/arm.urdf", tmp_path / "clone/meshes/corner.obj"
+    urdf.parent.mkdir(parents=True)
+    urdf.write_text(re.sub("<cylinder.*>", '<mesh filename="package://my_arm/meshes/corner.obj"/>', planar.read_text()))
+    with SimulatedArm(urdf) as arm:
+        assert arm.poses([0, 0, 0])[0][0] == pytest.approx([0.8, 0, 0], abs=1e-6)
+        with pytest.raises(EpigradError, match=r"corner\.obj was not found"):
+            arm.add_pillar((0.6, 0), 0.05, 0.5)
+
+    mesh.parent.mkdir()
+    mesh.write_text("v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nv 0 0 0.1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
+    with SimulatedArm(urdf) as arm:
+        arm.add_pillar((0.6, 0), 0.05, 0.5)
+        assert arm.collides([[0, 0, 0], [2, 0, 0]]).tolist() == [True, False]
 
 
 def test_unknown_names_are_refused_with_the_valid_ones():
