@@ -18,6 +18,7 @@ STARTS = 512
 SHARPENINGS = (1.0, 1e-2)  # of the prior: close clusters share one minimum until the smoothing is lowered
 DIMENSIONS = 6  # the count is judged along this many axes; in more, covariances cost more than clusters gain
 FLOOR = 1e-7  # added to each whitened variance, so that a flat cluster has a density
+SHORTLIST = 8  # pairs whose merging is weighed row by row
 PATIENCE = 3  # merges tried past the best one
 
 
@@ -72,7 +73,7 @@ def _basins(rows: Array, ends: Array) -> Array:
 
 def _likeliest_shares(rows: Array, shares: Array) -> Array:
     """How far each row belongs to each cluster, for the count with the best BIC."""
-    least = max(2 * rows.shape[1] + 1, len(rows) // 200)  # rows in a cluster; fewer can line up by chance
+    least = max(2 * rows.shape[1] + 1, len(rows) // 400)  # rows in a cluster; fewer can line up by chance
     best, lowest, worse = np.ones((len(rows), 1)), np.inf, 0
     while worse < PATIENCE:
         if shares.shape[1] == 1 or shares.sum(axis=0).min() >= least:
@@ -126,6 +127,17 @@ def _merge_one_pair(rows: Array, shares: Array, least: int) -> Array:
     costs = (left + right).ravel() * np.linalg.slogdet(joined)[1] - own[first] - own[second]
     if weights.min() * len(rows) < least:
         costs[(first != weights.argmin()) & (second != weights.argmin())] = np.inf
+    pairs = np.argsort(costs)[:SHORTLIST]  # that bound treats a pair as apart: credit the few best with their overlap
+    one, other = shares[:, first[pairs]], shares[:, second[pairs]]
+    apart = _mixing(one.mean(axis=0), other.mean(axis=0)) - _mixing(one, other).mean(axis=0)
+    pair = pairs[np.argmin(costs[pairs] / 2 - apart)]
     merged = shares.copy()
-    merged[:, first[costs.argmin()]] += merged[:, second[costs.argmin()]]
-    return np.delete(merged, second[costs.argmin()], axis=1)
+    merged[:, first[pair]] += merged[:, second[pair]]
+    return np.delete(merged, second[pair], axis=1)
+
+
+def _mixing(one: Array, other: Array) -> Array:
+    """The entropy that is lost when two shares are joined."""
+    from scipy.special import entr
+
+    return entr(one) + entr(other) - entr(one + other)

@@ -46,7 +46,8 @@ class Digest:
         box = np.array([np.minimum(self.box[0], other.box[0]), np.maximum(self.box[1], other.box[1])])
         rng = np.random.default_rng([self.count, other.count])
         size = min(KEPT, *(len(part.rows) * count // part.count for part in (self, other)))
-        others = size * other.count // count + (rng.integers(count) < size * other.count % count)  # without bias
+        # The other's share is rounded at random, so that rows added one at a time are kept as often as any.
+        others = size * other.count // count + int(rng.integers(count) < size * other.count % count)
         return Digest(np.vstack([draw(self.rows, size - others, rng), draw(other.rows, others, rng)]), count, box)
 
     @classmethod

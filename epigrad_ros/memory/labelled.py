@@ -11,7 +11,7 @@ from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.memory.contents import Digest
-from epigrad_ros.memory.precision import gram_of, root_of, uncertainties
+from epigrad_ros.memory.precision import gram_of, left_out, root_of, uncertainties
 from epigrad_ros.memory.tuning import Settings, Tuning, unit_weights, whitening_of
 
 MAX_CLASSES = 256
@@ -138,7 +138,7 @@ def _fitted(digests: list[Digest], settings: Settings) -> _Model:
         for smoothing in SMOOTHINGS:
             roots = [root_of(gram, smoothing * len(pooled) / len(digests)) for gram in grams]
             values = _uncertainties(weights, roots, pooled[scored])
-            values[own] /= np.maximum(1 - values[own], 1e-12)  # as if each row had been left out
+            values[own] = left_out(values[own])
             cost, power, offsets = _calibrated(-np.log(values), labels[scored])
             if best is None or cost < lowest:
                 offsets += np.log(counts / kept)  # a class too large to keep whole is commoner than its rows suggest

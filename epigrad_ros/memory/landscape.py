@@ -8,13 +8,14 @@ from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.memory.contents import Contents
 from epigrad_ros.memory.descent import MAX_STEPS, derivatives, descend
-from epigrad_ros.memory.precision import root_of, uncertainties
+from epigrad_ros.memory.precision import left_out, root_of, uncertainties
 
 MARGIN = 1.0  # spreads around the samples' box; beyond, nothing is familiar and the sigmoids have too little slope
 ROAM = 3.0  # spreads around the box that a descent may use to extrapolate
 STRIDE = 0.5  # the longest step, in spreads, at the smoothest scales
 MOST_FAMILIAR = 100.0  # `U` is at most 1 at a stored sample, and in units of the noise's variance (equation 6)
 RIPPLE = 1.25  # two minima with no ridge this much higher between them are one answer
+EDGE_ROWS = 2048
 FAR = 1e6  # spreads; further is no different, and would overflow when squared
 
 
@@ -44,12 +45,11 @@ class Landscape:
     def edge(self) -> float:
         """The `U` up to which a point is familiar: a little above that of 99% of new samples.
 
-        A row that is left out has `U / (1 − U)`. The bound from the 90th percentile keeps strays from lifting it.
+        The bound from the 90th percentile keeps strays from lifting it.
         """
         if not self.contents.digest.count:
             return 0.0
-        own = np.minimum(self.values(self.rows[:2048]), 1 - 1e-12)
-        most, nearly_all = np.quantile(own / (1 - own), (0.9, 0.99))
+        most, nearly_all = np.quantile(left_out(self.values(self.rows[:EDGE_ROWS])), (0.9, 0.99))
         return float(min(1.25 * nearly_all, 10 * most, MOST_FAMILIAR))
 
     @cached_property

@@ -64,24 +64,29 @@ class Memory:
     @property
     def count(self) -> int:
         """How many samples are stored."""
-        return self._landscape.contents.digest.count if self._state else 0
+        return self.landscape.contents.digest.count if self._state else 0
 
     @property
     def scale(self) -> float:
-        return self._landscape.tuning.scale
+        return self.landscape.tuning.scale
 
     @property
     def prior(self) -> float:
-        return self._landscape.contents.prior
+        return self.landscape.contents.prior
 
     @property
     def threshold(self) -> float:
         """The `U` up to which a point is familiar."""
-        return self._landscape.edge
+        return self.landscape.edge
+
+    @property
+    def landscape(self) -> Landscape:
+        """`U` in whitened units, with the `weights` and `root` that compiled code needs."""
+        return self._learned()[0]
 
     def learn(self, samples: ArrayLike) -> "Memory":
         """Add `samples`, `(N, d)`, to those stored (Algorithm A1)."""
-        contents = self._landscape.contents if self._state else None
+        contents = self.landscape.contents if self._state else None
         rows = checks.table("samples", samples, len(contents.tuning.centre) if contents else None)
         if not len(rows):
             return self
@@ -107,18 +112,18 @@ class Memory:
             raise EpigradError(f"other is a {type(other).__name__}; expected a Memory")
         if not other._state:
             return self
-        theirs = other._landscape.contents
+        theirs = other.landscape.contents
         with one_thread():
             if not self._state:
                 return self._store(theirs.under(self._settings))
-            ours = self._landscape.contents
+            ours = self.landscape.contents
             if len(ours.tuning.centre) != len(theirs.tuning.centre):
                 raise EpigradError(f"other has {len(theirs.tuning.centre)} columns; expected {len(ours.tuning.centre)}")
             return self._store(ours.merged(theirs))
 
     def blank(self, prior: float | None = None) -> "Memory":
         """An empty memory that is fixed to this one's present projection, and to its prior unless one is given."""
-        fixed = self._landscape.contents.fixed_settings
+        fixed = self.landscape.contents.fixed_settings
         return Memory(**vars(replace(fixed, prior=self.prior if prior is None else prior)))
 
     def features(self, points: ArrayLike) -> Array:
@@ -154,7 +159,7 @@ class Memory:
 
     def spectrum(self, points: ArrayLike) -> Spectrum:
         """`U` split over the eigenvectors of `S⁻¹` (equation 15)."""
-        contents = self._landscape.contents
+        contents = self.landscape.contents
         values, vectors = np.linalg.eigh(contents.gram)
         values = np.maximum(values, 0) + contents.prior
         return Spectrum(values, (self.features(points) @ vectors) ** 2 / values)
@@ -180,7 +185,7 @@ class Memory:
 
     def clusters(self) -> Clusters:
         """The samples as a mixture of Gaussians, found from the minima of `U`."""
-        return clusters_of(self._landscape)
+        return clusters_of(self.landscape)
 
     def shift(self, batch: ArrayLike) -> Shift:
         """Test whether `batch`, which has not been learned, comes from the same source as the stored samples."""
@@ -192,7 +197,7 @@ class Memory:
 
     def pack(self) -> dict[str, Any]:
         """The arrays that `unpack` reads, for a file that holds several memories."""
-        return {"settings": vars(self._settings), "contents": self._landscape.contents.pack() if self._state else None}
+        return {"settings": vars(self._settings), "contents": self.landscape.contents.pack() if self._state else None}
 
     @classmethod
     def unpack(cls, section: archive.Section) -> "Memory":
@@ -217,12 +222,8 @@ class Memory:
             raise EpigradError("the memory is empty; call learn(samples) first")
         return self._state
 
-    @property
-    def _landscape(self) -> Landscape:
-        return self._learned()[0]
-
     def _whitened(self, name: str, points: ArrayLike) -> tuple[Landscape, Array]:
-        land = self._landscape
+        land = self.landscape
         return land, land.tuning.whiten(checks.table(name, points, len(land.tuning.centre)))
 
     def _query(self, clamp: Any) -> Query:

@@ -12,6 +12,7 @@ from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.memory.contents import KEPT, draw
 from epigrad_ros.memory.memory import Memory
+from epigrad_ros.memory.precision import left_out
 from epigrad_ros.memory.tuning import Settings, whitening_of
 
 BROADER = 10.0  # how much more the second view is smoothed: it finds outliers that come in groups
@@ -55,7 +56,7 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
         centre, spread = whitening_of(rows, Settings())
         ranges = np.maximum(np.ptp(rows, axis=0), spread)
         ranges *= np.sqrt(np.mean((spread / ranges) ** 2))
-        varying = max(np.count_nonzero(np.ptp(rows, axis=0)), 1)
+        varying = max(int(np.count_nonzero(np.ptp(rows, axis=0))), 1)
         smoothing = self.smoothing * min(varying / MANY_COLUMNS, 1) ** 4
         self.memories_ = [
             *self._learned(rows, seed, smoothing, centre, spread),
@@ -85,14 +86,14 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
         for _ in range(self.refits + 1):
             if memories:
                 values = memories[-1].uncertainty(rows)
-                values[chosen] /= np.maximum(1 - values[chosen], 1e-12)  # as if each had been left out
+                values[chosen] = left_out(values[chosen])
                 chosen = np.argsort(values)[: max(round(self.keep * len(rows)), 1)]
             memory = Memory(seed, scale=self.scale, prior=smoothing * len(chosen), centre=centre, spread=spread)
             memories[1:] = [memory.learn(rows[chosen])]
         return memories
 
     def _scores(self, rows: Array) -> Array:
-        return -sum(np.log(memory.uncertainty(rows) + 1e-300) for memory in self.memories_) / len(self.memories_)
+        return -np.log([memory.uncertainty(rows) + 1e-300 for memory in self.memories_]).mean(axis=0)
 
     @staticmethod
     def _rows(X: ArrayLike, estimator: "OutlierDetector", reset: bool) -> Array:

@@ -77,7 +77,7 @@ class Spread:
 
     def _likeliest_neighbourhood(self) -> int:
         count, size = self._misses.shape
-        choices = [n for n in 2 ** np.arange(4, 13) if 4 * size <= n < count - 1]
+        choices = [2**n for n in range(4, 13) if 4 * size <= 2**n < count - 1]
         if not choices:
             return count
         probes = min(count, PROBES, max(PROBES * 64 // size**2, 8))

@@ -86,7 +86,7 @@ class LocalMemories:
             memory = Memory(
                 seed, features=features, scale=SCALE, prior=prior, centre=np.zeros(size), spread=np.ones(size)
             )
-            landscape = memory.learn(samples[:, knot])._landscape
+            landscape = memory.learn(samples[:, knot]).landscape
             roots[knot] = landscape.root
         return cls(landscape.weights, roots, spreads, count)
 
