@@ -63,12 +63,11 @@ def bag_rows(minutes: int, storage: str, targets: tuple[str, str]) -> Iterator[R
 
 
 def rows() -> Iterator[Row]:
-    yield from compare("", ("--help",), "import click", ("import click",), None)
+    yield from compare("start-up", ("--help",), "import click", ("import click",), None)
     with tempfile.TemporaryDirectory() as name, SimulatedArm("panda") as arm:
         folder, rng = Path(name), np.random.default_rng(0)
         memory, answers, picture = folder / "arm.npz", folder / "answers.csv", folder / "check.png"
-        joints = 0.9 * (arm.random_joints(100_000, rng) - arm.limits.mean(axis=1)) + arm.limits.mean(axis=1)
-        joints[:300] = arm.random_joints(300, rng)
+        joints, middle = arm.random_joints(100_000, rng), arm.limits.mean(axis=1)
         columns = np.hstack([joints, *arm.measure(joints, rng, *NOISE)])
         for count in 300, 100_000:
             table, case = folder / f"{count}.csv", f"{count:,} rows"
@@ -79,7 +78,7 @@ def rows() -> Iterator[Row]:
             yield from compare(case, learn, "pandas, reading", (PANDAS, table), large)
             drawing = (MATPLOTLIB, table, picture)
             yield from compare(case, ("check", memory, table, "-o", picture), "pandas and matplotlib", drawing, large)
-            targets = write_table(folder / "targets.csv", POSE, *arm.poses(joints[300:][:count]))
+            targets = write_table(folder / "targets.csv", POSE, *arm.poses(middle + 0.9 * (joints[:count] - middle)))
             for command, source in ("predict", table), ("solve", targets):
                 copying = (PANDAS_BOTH_WAYS, source, answers)
                 ours = (command, memory, source, "-o", answers)

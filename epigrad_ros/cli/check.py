@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from epigrad_ros.cli import options as shared
-from epigrad_ros.cli.output import check_output, columns, millimetres, progress, say, say_json
+from epigrad_ros.cli.output import check_output, columns, degrees, millimetres, progress, say, say_json
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.options import Options
 
@@ -73,7 +73,7 @@ def _describe(result: dict[str, Any]) -> list[str]:
     words = {"mean_error": "mean", "median_error": "median", "p95_error": "at 95%", "max_error": "at most"}
     rows = [("Samples", f"{count:,}"), ("Error", ", ".join(f"{millimetres(result[k])} {w}" for k, w in words.items()))]
     if result["orientation_error"] is not None:
-        rows.append(("Orientation", f"{math.degrees(result['orientation_error']):#.3g}° mean"))
+        rows.append(("Orientation", f"{degrees(result['orientation_error'])} mean"))
     chance = 2 * math.sqrt(0.95 * 0.05 / count)
     expected = f"{0.95 - chance:.0%} to {min(0.95 + chance, 1):.0%}" if chance > 0.01 else "95%"
     rows.append(("Coverage", f"{result['coverage']:.1%} inside the 95% region (expected: {expected})"))

@@ -64,7 +64,7 @@ _SAMPLES = [
 ]
 
 
-def _gathered(decorators: list[Callable[[Command], Command]], command: Command) -> Command:
+def _gathered(decorators: list[Any], command: Command) -> Command:
     """Give a command these options as one argument, `options`."""
 
     @functools.wraps(command)
@@ -72,7 +72,10 @@ def _gathered(decorators: list[Callable[[Command], Command]], command: Command) 
         given = {field.name: arguments.pop(field.name, None) for field in fields(Options)}
         command(options=Options(**{name: value for name, value in given.items() if value is not None}), **arguments)
 
-    return functools.reduce(lambda function, decorator: decorator(function), reversed(decorators), gathering)
+    decorated: Command = gathering
+    for decorator in reversed(decorators):
+        decorated = decorator(decorated)
+    return decorated
 
 
 pose_options = functools.partial(_gathered, _POSE)

@@ -48,6 +48,11 @@ def millimetres(metres: float) -> str:
     return f"{value:,.0f} mm" if value >= 100 else f"{value:#.3g} mm" if value >= 1e-4 else "under 0.0001 mm"
 
 
+def degrees(radians: float) -> str:
+    value = math.degrees(radians)
+    return f"{value:.3g}°" if value >= 1e-4 else "under 0.0001°"
+
+
 def spaced(numbers: Iterable[float]) -> str:
     return " ".join(f"{number:.7f}" for number in numbers)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 
 from epigrad_ros.archive import replacing
 from epigrad_ros.checks import Array
@@ -65,7 +65,8 @@ def _size(rows: Array) -> float:
 def _plain_ticks(axes: Axes) -> None:
     """Write 0.2 and not 2 × 10⁻¹, with enough ticks to read a narrow range."""
     low, high = axes.get_ylim()
-    axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else "all"))
+    wide = LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5))
+    axes.yaxis.set_major_locator(wide if high > 8 * low else AutoLocator())
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.grid(alpha=0.3)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from epigrad_ros.arm import ArmMemory, JointKind
-from epigrad_ros.cli.output import columns, millimetres
+from epigrad_ros.cli.output import columns, degrees, millimetres
 
 
 def facts(arm: ArmMemory) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def describe(arm: ArmMemory) -> list[str]:
     rows = [("Samples", samples)]
     if not report.ready:
         return columns([*rows, ("Not ready", report.lacks), ("Joints", ", ".join(arm.joint_names))])
-    turning = f", {math.degrees(report.orientation_error):#.3g}°" if report.has_orientation else ""
+    turning = f", {degrees(report.orientation_error)}" if report.has_orientation else ""
     rows.append(("Held-out error", f"{millimetres(report.error)}{turning} (mean)"))
     if not report.has_chain:
         rows.append(("Model", "a readout alone: no rigid chain describes this arm"))

@@ -84,7 +84,7 @@ def solve(
         say(*columns([*lines, ("Familiarity", f" {first.familiarity:.2f}")]))
     if failed := [number for number, answer in enumerate(answers) if not answer.success]:
         if isinstance(given, list):
-            raise EpigradError(f"{first.status}: {parts[0].message}")
+            raise EpigradError(f"{first.status}: {parts[0].message.removeprefix('target 0: ')}")
         cause = f"the first is number {failed[0] + 1}: {answers[failed[0]].status}"
         raise EpigradError(f"{len(failed):,} of {len(answers):,} targets are not solved; {cause}")
 

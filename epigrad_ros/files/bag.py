@@ -45,6 +45,7 @@ def read_samples(path: FilePath, options: Options, progress: Progress | None = N
             asked = [options.pose_topic] if options.pose_topic else []
             poses = _choose(everything, list(POSE_TYPES), asked, ["tool_pose", "tool_point"], "--pose-topic")
         messages = _Messages(reader, [*joints, *poses], progress)
+        merged: Iterator[Message]
         if options.tf:
             tool = _tree(messages, transforms, options.tf).poses(*options.tf, messages.of(transforms))
             merged = heapq.merge(tool, messages.of(joints), key=operator.itemgetter(0))

@@ -63,7 +63,7 @@ class Header:
 
     def named(self, names: Iterable[str]) -> list[Column]:
         """The columns of these names, in any letter case. `name:unit` states a unit."""
-        found = []
+        found: list[Column] = []
         for given in names:
             name, unit = _name_and_unit(given)
             exact = [column for column in self.columns if given in (column.name, self._cells[column.index])]

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from epigrad_ros.arm.chain import Chain
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.arm.search import find_chain
+from epigrad_ros.arm.search import ChainFit, find_chain
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.columns import ANGLES, LENGTHS
@@ -15,7 +16,8 @@ from epigrad_ros.files.columns import ANGLES, LENGTHS
 WIDEST_IN_METRES = 12.0  # no arm's workspace is wider
 WIDEST_IN_CENTIMETRES = 350.0  # nor is one that is logged in centimetres wider than this
 LARGEST_RADIANS = 7.0  # a full turn and a little
-RIGID = 0.25  # a chain that misses by more than this share of the workspace has explained nothing
+RIGID = 0.025  # a chain that misses by less than this share of the workspace confirms the units
+CHAIN_LIKE = 0.25  # and one that misses by more than this has explained nothing
 CLEARLY = 2.0  # one reading of the numbers wins if it leaves this many times less error
 PROBES = 200
 
@@ -41,25 +43,52 @@ def length_unit(positions: Array, known: Samples | None) -> str:
     )
 
 
-def joint_unit(samples: Samples, unstated: Array, known: Samples | None, seed: int) -> str:
-    """The unit of the `unstated` joint columns. Values beyond a turn are degrees if a chain then fits better."""
-    largest = np.quantile(np.abs(samples.joints[:, unstated]), 0.97, axis=0)
-    if largest.max() <= LARGEST_RADIANS:
-        return "rad"
-    if known is not None:
-        ratio = _size(known.joints[:, unstated]) / _size(samples.joints[:, unstated])
-        return min(ANGLES, key=lambda unit: abs(math.log(ratio / ANGLES[unit])))
-    probes, errors = samples.thinned(PROBES), {}
-    for unit in ("deg", "rad") if np.median(largest) > LARGEST_RADIANS else ("rad", "deg"):
-        joints = probes.joints * np.where(unstated, ANGLES[unit], 1)
-        if not np.ptp(joints, axis=0).any():
-            return unit
-        errors[unit] = find_chain(Samples(joints, probes.positions, None, probes.times), seed).position_noise
-        if errors[unit] < RIGID / 10 * probes.spread:
-            return unit
-    best, other = sorted(errors, key=errors.__getitem__)
-    if errors[best] < RIGID * probes.spread and CLEARLY * errors[best] < errors[other]:
-        return best
+def joint_units(
+    samples: Samples, unstated: Array, angle_unit: str, length_unit: str, known: Samples | None, seed: int
+) -> list[str]:
+    """A unit for each `unstated` joint column: all angles in one unit, but perhaps one sliding joint.
+
+    Values beyond a turn are read in whichever way a rigid chain fits clearly best: that of the `known` samples, if any.
+    """
+    readings, count = samples.joints[:, unstated], int(unstated.sum())
+    largest = np.quantile(np.abs(readings), 0.97, axis=0)
+    if (largest.max() <= LARGEST_RADIANS and angle_unit != "deg") or not np.ptp(samples.joints, axis=0).any():
+        return [angle_unit or "rad"] * count
+    angles = [angle_unit] if angle_unit else ["deg", "rad"] if np.median(largest) > LARGEST_RADIANS else ["rad", "deg"]
+    turning = [[angle] * count for angle in angles]
+    lengths = ["m" if size < WIDEST_IN_METRES else "mm" if length_unit == "m" else length_unit for size in largest]
+    sliding = [(i, [*units[:i], lengths[i], *units[i + 1 :]]) for units in turning for i in range(count)]
+    sliding = [(i, units) for i, units in sliding if np.ptp(readings[:, i]) and {*units} != {"rad", "m"}]
+
+    def converted(units: list[str]) -> Array:
+        joints = samples.joints.copy()
+        joints[:, unstated] *= [(ANGLES | LENGTHS)[unit] for unit in units]
+        return joints
+
+    def slides(chain: Chain, i: int) -> bool:
+        return bool(chain.slides[chain.columns == np.flatnonzero(unstated)[i]].any())
+
+    if known is not None and np.ptp(known.joints, axis=0).any():
+        chain = find_chain(known, seed).chain
+        return min(
+            turning + [units for i, units in sliding if slides(chain, i)],
+            key=lambda units: np.median(np.linalg.norm(chain.poses(converted(units))[0] - samples.positions, axis=1)),
+        )
+
+    def fit(units: list[str]) -> ChainFit:
+        return find_chain(Samples(converted(units), samples.positions, None, samples.times), seed)
+
+    errors = []
+    for units in turning:
+        errors.append(fit(units).position_noise / max(samples.spread, 1e-12))
+        if errors[-1] < RIGID:
+            return units
+    for i, units in sliding:
+        found = fit(units)
+        if slides(found.chain, i) and found.position_noise < min(min(errors) / CLEARLY, RIGID) * samples.spread:
+            return units
+    if angle_unit or min(errors) < min(CHAIN_LIKE, max(errors) / CLEARLY):
+        return turning[int(np.argmin(errors))]
     raise EpigradError(
         f"the joints reach {largest.max():.4g}, likely degrees or millimetres, but no rigid arm confirms a unit."
         " State it with --angle-unit, and that of a sliding joint in its header, as in 'lift [mm]'"

@@ -33,6 +33,7 @@ def read_samples(
     joints = header.named(options.joints) if options.joints else header.joints(taken, table.holds_numbers)
     if options.orientation is None and set(orientation) & set(joints):
         orientation = []
+    time = None if time in joints else time
     columns = [*joints, *position, *orientation]
     if len({column.index for column in columns}) < len(columns):
         raise EpigradError("a column is named both as a joint and as a part of the pose")
@@ -50,10 +51,10 @@ def read_samples(
 
     rows = np.flatnonzero(seen)[:: seen.sum() // UNIT_PROBES + 1]
     nearest = with_joints[np.searchsorted(with_joints, rows).clip(max=len(with_joints) - 1)]
-    positions *= _position_factors(position, positions[rows], options, known, notes)
+    length_unit = _length_unit(position, positions[rows], options, known, notes)
+    positions *= _factors(position, LENGTHS, length_unit)
     probes = Samples(readings[nearest], positions[rows], None, np.zeros(len(rows)))
-    factors = _joint_factors(joints, probes, options, known, notes)
-    readings *= factors
+    readings *= _joint_factors(joints, probes, length_unit, options, known, notes)
     if len(orientation) == 3:
         choice, *others = _angle_choices(orientation, turns[rows], options)
         if others:
@@ -116,10 +117,10 @@ def _complete(table: Table, cells: Cells, values: Array, columns: Sequence[Colum
     empty = np.isnan(values)
     wrong = np.flatnonzero(empty.any(axis=1) & ~(empty.all(axis=1) & may_lack))
     if len(wrong):
-        place = table.place(cells.lines[wrong[0]], columns[np.argmax(empty[wrong[0]])].index)
+        place = table.place(cells.lines[wrong[0]], columns[int(np.argmax(empty[wrong[0]]))].index)
         more = f" ({len(wrong) - 1:,} more rows have such a cell)" if len(wrong) > 1 else ""
         raise EpigradError(f"{place} is empty or NaN; expected a number{more}")
-    return ~empty.any(axis=1)
+    return ~empty[:, 0] if len(columns) else np.ones(len(values), bool)
 
 
 def _check_quaternions(table: Table, cells: Cells, turns: Array, columns: Sequence[Column], may_lack: bool) -> None:
@@ -139,24 +140,34 @@ def _factors(columns: Sequence[Column], units: Mapping[str, float], default: str
     return np.array([units[column.unit or default] for column in columns])
 
 
-def _position_factors(
+def _length_unit(
     columns: Sequence[Column], positions: Array, options: Options, known: Samples | None, notes: list[str]
-) -> Array:
-    unit = options.length_unit or next((column.unit for column in columns if column.unit), "")
+) -> str:
+    unit = next((column.unit for column in columns if column.unit), options.length_unit)
     if not unit and (unit := conventions.length_unit(positions, known)) != "m":
         notes.append(f"Positions are read as {_UNIT_NAMES[unit]}; --length-unit overrides that.")
-    return _factors(columns, LENGTHS, unit)
+    return unit
 
 
 def _joint_factors(
-    columns: Sequence[Column], probes: Samples, options: Options, known: Samples | None, notes: list[str]
+    columns: Sequence[Column],
+    probes: Samples,
+    length_unit: str,
+    options: Options,
+    known: Samples | None,
+    notes: list[str],
 ) -> Array:
-    factors = _factors(columns, ANGLES | LENGTHS, options.angle_unit or "rad")
-    unstated = np.array([not (column.unit or options.angle_unit) for column in columns])
-    probes = replace(probes, joints=probes.joints * factors)
-    if unstated.any() and conventions.joint_unit(probes, unstated, known, options.seed) == "deg":
-        factors[unstated] = ANGLES["deg"]
-        notes.append("Joints are read as degrees; --angle-unit overrides that.")
+    factors = _factors(columns, ANGLES | LENGTHS, "rad")
+    unstated = np.array([not column.unit for column in columns])
+    if unstated.any():
+        probes = replace(probes, joints=probes.joints * factors)
+        units = conventions.joint_units(probes, unstated, options.angle_unit, length_unit, known, options.seed)
+        factors[unstated] = [(ANGLES | LENGTHS)[unit] for unit in units]
+        if "deg" in units and not options.angle_unit:
+            notes.append("Joints are read as degrees; --angle-unit overrides that.")
+        for column, unit in zip(itertools.compress(columns, unstated), units, strict=True):
+            if unit in LENGTHS:
+                notes.append(f"{column.name} is read as a sliding joint in {unit}.")
     return factors
 
 

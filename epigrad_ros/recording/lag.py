@@ -59,24 +59,29 @@ def depends_on_lag(history: JointHistory, times: Array) -> Array:
     return (moved & (around.smooth & ~around.still).reshape(moved.shape)).sum(axis=1) >= 2
 
 
-def estimate_lag(history: JointHistory, poses: Poses, seed: int = 0, known: Lag | None = None) -> Lag | None:
-    """The lag, or None if too few poses show a moving arm. `known` is an earlier estimate for the same arm."""
-    probes, speed = _probes(history, poses)
+def estimate_lag(
+    history: JointHistory, poses: Poses, former: float = 0.0, hint: Chain | None = None, seed: int = 0
+) -> Lag | None:
+    """The lag, or None if too few poses show a moving arm. The `former` lag stays unless the poses speak against it.
+
+    `hint` is the chain of an earlier estimate for the same arm.
+    """
+    probes, speed, noise = _probes(history, poses)
     if len(probes) < FEWEST_POSES:
         return None
-    former = known.seconds if known else 0.0
-    best, hint = former, known.chain if known and known.certain else None
-    chains = []
+    best, chains, doubted = former, [], True
     with one_thread():
         for _ in range(ROUNDS):
-            fitted_at = best
-            chains.append(find_chain(samples_of(history.at(probes.times - best).joints, probes), seed, hint).chain)
-            misfit = Misfit(history, probes, chains[-1], best)
+            fitted_at, samples = best, samples_of(history.at(probes.times - best).joints, probes)
+            fit = find_chain(samples, seed, hint)
+            if hint is not None and doubted and fit.position_noise > noise:
+                fit = min(fit, find_chain(samples, seed), key=lambda fit: fit.score)
+            chains.append(hint := fit.chain)
+            misfit = Misfit(history, probes, hint, best)
             best = _minimum(misfit, fitted_at)
             if misfit(fitted_at) < misfit(best) + EVIDENCE:
                 break
-            # After a long step the search starts afresh: on badly paired samples it may have found a wrong chain.
-            hint = chains[-1] if abs(best - fitted_at) < WIDEST_TOLERANCE else None
+            doubted = abs(best - fitted_at) > WIDEST_TOLERANCE  # a chain of badly paired samples may be a wrong one
         least = misfit(best)
         tolerance = float(np.clip(misfit.error / speed, TOLERANCE, WIDEST_TOLERANCE))
         rivals = [best - tolerance, best + tolerance, *GRID[np.abs(GRID - best) > tolerance]]
@@ -104,8 +109,8 @@ def _minimum(misfit: Misfit, start: float) -> float:
     return min(coarse, float(minimize_scalar(variance, bounds=bounds, options={"xatol": RESOLUTION}).x), key=misfit)
 
 
-def _probes(history: JointHistory, poses: Poses) -> tuple[Poses, float]:
-    """Poses of the moving arm that find joints at every lag, spread over the recording, and the tool's usual speed."""
+def _probes(history: JointHistory, poses: Poses) -> tuple[Poses, float, float]:
+    """Poses of the moving arm that find joints at every lag, the tool's usual speed, and a bound on their noise."""
     fresh = np.flatnonzero(poses.fresh)
     places = _spread(np.arange(1, len(fresh) - 1), 10 * CANDIDATES)
     reading = history.at(poses.times[fresh[places]])
@@ -114,13 +119,13 @@ def _probes(history: JointHistory, poses: Poses) -> tuple[Poses, float]:
     covered = history.at((times[:, None] - GRID).ravel()).smooth.reshape(-1, len(GRID)).all(axis=1)
     places = places[covered & depends_on_lag(history, times)]
     if not len(places):
-        return poses[places], 0.0
+        return poses[places], 0.0, 0.0
     before, middle, after = (poses[fresh[places + shift]] for shift in (-1, 0, 1))
     spans, steps = after.times - before.times, after.positions - before.positions
     expected = before.positions + steps * ((middle.times - before.times) / spans)[:, None]
     misses = np.linalg.norm(middle.positions - expected, axis=1)
     probes = middle[_spread(np.flatnonzero(misses <= SPIKE * np.median(misses)), PROBES)]
-    return probes, float(np.median(np.linalg.norm(steps, axis=1) / spans)) + 1e-9
+    return probes, float(np.median(np.linalg.norm(steps, axis=1) / spans)) + 1e-9, float(np.median(misses))
 
 
 def _spread(rows: Array, count: int) -> Array:

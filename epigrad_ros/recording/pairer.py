@@ -28,6 +28,7 @@ from epigrad_ros.recording.streams import Streams
 
 PATIENCE = 3.0  # s that a pose waits for the joint states after it
 SILENCE = 1.0  # s without a pose, after which no more are awaited
+SHORTEST_HOLD = 2.0  # s; less movement than this never pins a lag down, and the search for a chain flounders on it
 LONGEST_HOLD = 20.0  # s that poses wait for a certain lag, before the best guess is used
 FIRST_RETRY = 0.5  # s between the first attempts at the joints or the lag; the wait then grows
 LAST_RETRY = 30.0
@@ -54,7 +55,6 @@ class Pairer(Streams):
         self.lag = checked_lag(lag)
         self._estimating = lag is None
         self._estimate: Lag | None = None
-        self._proposed = 0.0
         self._seed, self._executor = seed, executor
         self._matcher = Matcher(self.ledger)
         self._done = -math.inf  # poses up to this time have been dealt with
@@ -124,28 +124,26 @@ class Pairer(Streams):
         if count < complete:
             self._state = _HOLDING
             insist = silent or now - received[count] > LONGEST_HOLD
-            if insist or self._due(now):
+            if insist or (self._due(now) and now - received[count] > SHORTEST_HOLD):
                 self._update_lag(now, insist)
         return count
 
     def _update_lag(self, now: float, insist: bool) -> None:
-        history = JointHistory(self.joint_names, self.blocks())
-        known = self._estimate
-        job = functools.partial(estimate_lag, history, self.poses()[0], self._seed, known)
+        history, last = JointHistory(self.joint_names, self.blocks()), self._estimate
+        job = functools.partial(
+            estimate_lag, history, self.poses()[0], self.lag or 0.0, last.chain if last else None, self._seed
+        )
         estimate = self._executor.submit(job).result() if self._executor else job()
         if estimate or self.lag is not None:
-            self._retry_wait = min(1.5 * self._retry_wait, LAST_RETRY if self.lag is not None else LONGEST_HOLD / 4)
-        self._retry_at = now + self._retry_wait
-        if estimate is None:
-            self.lag = (self.lag or 0.0) if insist else self.lag
-            return
-        # A first lag other than zero has to show twice, since a brief movement can mislead.
-        confirmed = estimate.certain and abs(estimate.seconds - self._proposed) < WIDEST_TOLERANCE
-        self._proposed = estimate.seconds if estimate.certain else 0.0
-        if confirmed or insist or (estimate.certain and self._estimate and self._estimate.certain):
-            if abs(estimate.seconds - (self.lag or 0.0)) > TOLERANCE:
-                self.ledger.notice(f"lag {estimate.seconds:.2f}", now, describe_lag(estimate.seconds))
-            self.lag, self._estimate = estimate.seconds, estimate
+            self._retry_wait = min(1.5 * self._retry_wait, LAST_RETRY if self.lag is not None else LONGEST_HOLD / 8)
+        self._retry_at, self._estimate = now + self._retry_wait, estimate or last
+        seconds = estimate.seconds if estimate else 0.0
+        # A brief movement can mislead, so a lag other than the present one has to show twice.
+        expected = [self.lag or 0.0, *([last.seconds] if last and last.certain else [])]
+        if insist or (estimate and estimate.certain and any(abs(seconds - lag) < WIDEST_TOLERANCE for lag in expected)):
+            if abs(seconds - (self.lag or 0.0)) > TOLERANCE:
+                self.ledger.notice(f"lag {seconds:.2f}", now, describe_lag(seconds))
+            self.lag = seconds
 
     def _diagnose(self, before: Counts, now: float) -> None:
         after = self.counts

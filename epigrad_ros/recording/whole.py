@@ -68,7 +68,7 @@ def pair_rows(
     seen = (distances > 0) & (distances < FARTHEST)
     if orientations is not None:
         seen &= np.linalg.norm(orientations, axis=1) > 0
-    has_joints = np.isfinite(joints).all(axis=1)
+    has_joints = np.isfinite(joints.sum(axis=1))
     ledger.count("dropouts", (~seen).sum())
     stamps = np.zeros(len(joints)) if times is None else times
 
@@ -103,7 +103,7 @@ def _advancing(timeline: Array, present: Array) -> Array:
 
 
 def _lag(history: JointHistory, poses: Poses, stated: float | None, seed: int, ledger: Ledger) -> float:
-    estimate = None if stated is not None or history.missing else estimate_lag(history, poses, seed)
+    estimate = None if stated is not None or history.missing else estimate_lag(history, poses, seed=seed)
     if estimate and not estimate.certain:
         ledger.notice("doubt", 0, "The movement is too short or too slow to pin down the lag; --lag can state it.")
     return estimate.seconds if estimate else checked_lag(stated) or 0.0

@@ -140,6 +140,20 @@ def test_a_size_that_may_be_centimetres_or_millimetres_is_not_guessed_unless_the
     assert_same(read(content, known=read(text(HEADER, rows)).samples), rows[:, :9])
 
 
+@pytest.mark.parametrize(
+    ("scales", "options"),
+    [((180 / np.pi, 1000), {}), ((180 / np.pi, 1), {}), ((1, 1000), {}), ((180 / np.pi, 1000), {"angle_unit": "deg"})],
+)
+def test_a_sliding_joint_among_turning_ones_gets_a_unit_of_length(read, scales, options):
+    joints = np.random.default_rng(0).uniform([-2, -2, 0], [2, 2, 0.3], (60, 3))
+    flat = 0.4 * np.exp(1j * joints[:, 0]) + 0.3 * np.exp(1j * (joints[:, 0] + joints[:, 1]))
+    rows = np.column_stack([joints, flat.real, flat.imag, 0.5 - joints[:, 2]])
+    content = text("j1,j2,j3,x,y,z", rows * np.repeat(scales, [2, 4]))
+    samples = read(content, **options).samples
+    np.testing.assert_allclose(samples.joints, joints, atol=1e-9)
+    np.testing.assert_allclose(read(content, known=samples[:30], **options).samples.joints, joints, atol=1e-9)
+
+
 def test_radians_of_many_turns_are_not_taken_for_degrees(read, rows):
     turned = rows + np.eye(13)[0] * 8 * np.pi
     assert_same(read(text(HEADER, turned)), turned)
