@@ -1,5 +1,6 @@
 """Check demonstrations, bring them to one column order and an even rate, and store them."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,16 +20,21 @@ MAX_ROWS = 1_000_000  # of one demonstration, as given
 MAX_STEPS = 2_000  # a longer one is stored at this many
 MAX_STORED = 20_000_000  # numbers: demonstrations × steps × columns
 WAYPOINT_STEPS = 100  # a few unevenly timed waypoints are spread over at most this many even steps
+DENSE = 16  # rows for each one wanted: straight lines between them are then as good as a spline, and far smaller
+MAX_VALUE = 1e30  # beyond this, products of squares overflow
+SAME_STAMP = 1e-12  # of the duration: closer stamps differ by rounding
 POSE_COLUMNS = 7
 UNIT_SLACK = 5e-3  # a quaternion written with three decimals is within this of unit length
 
 
 def interpolate(rows: Array, places: Array) -> Array:
     """`rows` at fractional indices, by a cubic spline. Straight lines would put kinks into the acceleration."""
-    from scipy.interpolate import CubicSpline
+    from scipy.interpolate import CubicSpline, make_interp_spline
 
     if len(places) == len(rows) and np.allclose(places, np.arange(len(rows)), rtol=0, atol=1e-6):
         return rows.copy()
+    if len(rows) > DENSE * len(places):
+        return make_interp_spline(np.arange(len(rows)), rows, k=1)(places)
     return CubicSpline(np.arange(len(rows)), rows)(places)
 
 
@@ -93,8 +99,12 @@ class Shown:
         if self.poses:
             _align_signs(states[:, 3:], (self.runs[0] if self.runs else states)[0, 3:].copy())
         if item.times is None:
-            return resample(states, min(len(states), MAX_STEPS)), np.nan
-        return _even(label, states, checks.vector(f"{label}'s times", item.times, len(states)))
+            run, duration = resample(states, min(len(states), MAX_STEPS)), np.nan
+        else:
+            run, duration = _even(label, states, checks.vector(f"{label}'s times", item.times, len(states)))
+        if self.poses:
+            normalise_poses(run)
+        return run, duration
 
     def states(self, label: str, values: ArrayLike) -> Array:
         """One state or several as a table, with unit quaternions if they are poses."""
@@ -122,6 +132,8 @@ class Shown:
         size = max(len(self.runs) * self.steps, sum(map(len, self.runs))) * (self.columns or 0)
         if size > MAX_STORED:
             raise EpigradError(f"the demonstrations hold {size:,} numbers, past the limit of {MAX_STORED:,}")
+        if (largest := max(np.abs(run).max() for run in self.runs)) > MAX_VALUE:
+            raise EpigradError(f"the demonstrations hold the value {largest:g}; expected none above {MAX_VALUE:g}")
         return self
 
     def pack(self) -> dict[str, Any]:
@@ -150,13 +162,13 @@ class Shown:
 
 
 def _listed(demonstrations: Iterable[Any], room: int) -> list[Any]:
-    if not isinstance(demonstrations, Iterable):
+    if not np.iterable(demonstrations):
         raise EpigradError(f"demonstrations is a {type(demonstrations).__name__}; expected a list of them")
-    items = list(demonstrations)
+    items = list(itertools.islice(demonstrations, room + 1))
     if not items:
         raise EpigradError("there are no demonstrations; expected a list of (steps, d) arrays")
     if len(items) > room:
-        raise EpigradError(f"{len(items):,} more demonstrations are past the limit of {MAX_DEMONSTRATIONS:,} in all")
+        raise EpigradError(f"these demonstrations would pass the limit of {MAX_DEMONSTRATIONS:,} for one motion")
     return items
 
 
@@ -167,7 +179,7 @@ def _record(item: ArrayLike | Demonstration) -> Demonstration:
 def _names(label: str, names: Sequence[str] | None) -> tuple[str, ...] | None:
     if names is None:
         return None
-    listed = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else ()
+    listed = tuple(names) if np.iterable(names) and not isinstance(names, str) else ()
     if not listed or not all(isinstance(name, str) and name for name in listed) or len(set(listed)) < len(listed):
         raise EpigradError(f"{label} has the joint names {names!r}; expected a list of different names, none empty")
     return tuple(map(str, listed))
@@ -188,15 +200,22 @@ def _align_signs(quaternions: Array, reference: Array) -> None:
 
 
 def _even(label: str, states: Array, times: Array) -> tuple[Array, float]:
-    """`states` at even times, and their duration. Of states with the same stamp, the last counts."""
+    """`states` at even times, and their duration. Of states with the same stamp, the last counts.
+
+    A spline would swing wide between uneven stamps, so this curve is one that never overshoots.
+    """
+    from scipy.interpolate import PchipInterpolator, make_interp_spline
+
     gaps, duration = np.diff(times), float(times[-1] - times[0])
     if gaps.min() < 0:
         row = int(np.argmax(gaps < 0)) + 1
         raise EpigradError(f"{label}'s times run backwards at row {row}: {times[row]} s after {times[row - 1]} s")
     if duration == 0:
         raise EpigradError(f"{label}'s times are all {times[0]} s; expected them to increase")
-    kept = np.append(gaps > 0, True)
-    finest = round(duration / max(gaps[gaps > 0].min(), duration / (WAYPOINT_STEPS - 1))) + 1
+    kept = np.append(gaps > SAME_STAMP * duration, True)
+    finest = round(duration / max(gaps[kept[:-1]].min(), duration / (WAYPOINT_STEPS - 1))) + 1
     steps = min(max(int(kept.sum()), finest), MAX_STEPS)
-    places = np.interp(np.linspace(0, duration, steps), times[kept] - times[0], np.arange(kept.sum()))
-    return interpolate(states[kept], places), duration
+    moments, wanted = (times[kept] - times[0]) / duration, np.linspace(0, 1, steps)
+    dense = len(moments) > DENSE * steps
+    curve = make_interp_spline(moments, states[kept], k=1) if dense else PchipInterpolator(moments, states[kept])
+    return curve(wanted), duration

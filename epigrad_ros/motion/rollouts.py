@@ -103,7 +103,8 @@ def _believed(model: Model, branch: int, known: Array, knot: int, count: int, rn
     parts = memories.recall(knot, usual[:columns]).parts
     parts[: len(usual)] += trust * (usual - parts[: len(usual)])
     kept = (1 + trust) / 2
-    return (kept * parts + np.sqrt(1 - kept**2) * memories.draw(knot, np.empty((count, 0)), rng))[:, : len(known)]
+    noise = memories.draw(knot, np.empty((count, 0)), rng)
+    return kept * parts[: len(known)] + np.sqrt(1 - kept**2) * noise[:, : len(known)]
 
 
 def _fades(knots: Array, span: float) -> Array:

@@ -106,7 +106,10 @@ class State:
         against, lengths = fit.deficits().mean(axis=0), np.linalg.norm(fit.deviations, axis=(0, 2))
         best = int(against.argmin())
         rivals = np.delete(lengths, best)
-        fits = np.quantile(fit.distances[:, best], 0.9) <= STRANGE
+        furthest = np.quantile(fit.distances, 0.97, axis=0)  # a glitch in the example does not count
+        fits = furthest[best] <= 1 or np.flatnonzero(furthest <= STRANGE).tolist() == [best]
         if not fits and not (len(rivals) and lengths[best] <= CLEARLY_NEARER * rivals.min()):
-            raise EpigradError("the example is like no branch of this motion; show one whole run of it, start to end")
+            raise EpigradError(
+                "the example is like no one branch of this motion; show one whole run of it, start to end"
+            )
         return np.concatenate([self.model.members[branch] for branch in np.flatnonzero(against <= 2 * against[best])])

@@ -4,10 +4,11 @@ import numpy as np
 
 from epigrad_ros.checks import Array
 
-ENSEMBLE = 96  # runs at least, before mirroring
+RUNS_PER_COLUMN = 96  # before mirroring; with fewer, the columns of the variants are correlated by chance
+MOST_RUNS = 512  # unless more were shown
 VARIANTS_WORTH = 5.0  # demonstrations for each column: with fewer than that, the variants outweigh the runs shown
 FASTEST_SWELL = 2.0 * np.pi  # radians over the whole motion
-LIVELIER = 1.5  # a variant this much rougher than its source in any column does not swell, and is only scaled
+LIVELIER = 4.0  # a variant this much rougher than its source in any column does not swell, and is only scaled
 PATH_SHARE = 0.01  # of the mean path's roughness: as much is not noticed beside it
 VELOCITY_WINDOW = 0.02  # of the motion: averages the noise out of the path's direction
 LEAD_WINDOW = 0.08  # a run that is ahead stays so for about this long
@@ -30,7 +31,7 @@ def ensemble_of(path: Array, own: Array, everyone: Array, rng: np.random.Generat
     knots, columns = path.shape
     if len(everyone) == 0:
         return np.zeros((2, knots, columns))
-    freedom, size = max(len(own) - 1, 0), max(ENSEMBLE, 32 * columns, len(own))
+    freedom, size = max(len(own) - 1, 0), max(min(RUNS_PER_COLUMN * columns, MOST_RUNS), len(own))
     share = VARIANTS_WORTH * columns / (VARIANTS_WORTH * columns + freedom)
     pairs = int(np.ceil(share * size / 2))
     borrowed = round(pairs / (1 + freedom**2))
