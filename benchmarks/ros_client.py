@@ -19,7 +19,7 @@ from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
-import epigrad_ros
+from epigrad_ros import ArmMemory
 from epigrad_ros.arm.follow import Move
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.isolation import Child, private_domain, start_node
@@ -128,9 +128,9 @@ class Client:
     def publish(self, topic: str, message: Any) -> None:
         self.publisher(topic, type(message)).publish(message)
 
-    def listen(self, topic: str, kind: Any, into: Any = None) -> Any:
-        """A list, or `into`, that collects the messages of a topic from now on."""
-        messages = [] if into is None else into
+    def listen(self, topic: str, kind: Any) -> list[Any]:
+        """A list that collects the messages of a topic from now on."""
+        messages: list[Any] = []
         subscription = self.node.create_subscription(kind, topic, messages.append, 1000)
         wait_for(subscription.get_publisher_count, f"a publisher of {topic}")
         return messages
@@ -197,7 +197,7 @@ def learned(body: SimulatedArm, path: Path, count: int = 300, noise: float = 0.0
     rng = np.random.default_rng(0)
     joints = body.random_joints(count, rng)
     positions, orientations = body.measure(joints, rng, noise, 4 * noise)
-    arm = epigrad_ros.ArmMemory(body.joint_names, body.limits, frame=FRAME)
+    arm = ArmMemory(body.joint_names, body.limits, frame=FRAME)
     arm.learn(joints, positions, orientations if oriented else None, times=1.0 + np.arange(count))
     arm.save(path)
     return path

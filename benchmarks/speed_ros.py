@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import queue
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from benchmarks import ros_driver
 from benchmarks.harness import Row, time_calls
 from benchmarks.ros_client import (
     NODE,
+    PATIENCE,
     SERVICES,
     Client,
     alone,
@@ -167,16 +169,19 @@ def _topics(client: Client, body: SimulatedArm) -> Iterator[Row]:
         target = "200 ms" if case == "1,000 examples" else ""
         yield Row("unlearn", "ROS", f"{case}, until acknowledged", 1e3 * np.median(seconds), "ms", target=target)
 
-    commands = client.listen("epigrad/joint_trajectory", JointTrajectory)
+    commands: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    client.node.create_subscription(JointTrajectory, "epigrad/joint_trajectory", commands.put, 10, raw=True)
     target = stamped_pose(*(rows[0] for rows in body.poses(body.home[None] + 0.01)))
 
     def follow() -> None:
-        commands.clear()
         client.publish("epigrad/target", target)
-        wait_for(lambda: commands, "a command", period=1e-5)
+        commands.get(timeout=PATIENCE)
 
     with ros_driver.Driver(client.node, body, lambda _: body.home, 20):
-        wait_for(lambda: client.call("predict").success, "joint states")
+        wait_for(lambda: client.publish("epigrad/target", target) or commands.qsize(), "a command", period=0.2)
+        time.sleep(0.2)
+        while commands.qsize():
+            commands.get()
         yield Row(
             "follow", "ROS", "from a target to its command", 1e3 * np.median(time_calls(follow, [()] * 200)[0]), "ms"
         )

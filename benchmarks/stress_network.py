@@ -36,7 +36,7 @@ def two_namespaces(targets: int) -> None:
             client.until(lambda status: status.ready, LEARNING_TIME)
         assert arms["iiwa"][1].unlearn(name="far", sphere_centre=[3.0, 0.0, 0.0], sphere_radius=0.1).accepted
         for body, client in arms.values():
-            assert tuple(client.status.joint_names) == body.joint_names
+            assert client.status.joint_names == list(body.joint_names)
             assert _right_answers(body, client, targets) == targets
         assert [len(client.status.unlearned) for _, client in arms.values()] == [1, 0]
 

@@ -45,6 +45,8 @@ class Server:
         self._spawn(quick.run)
         arm.compile_kernels()
         motion.compile_kernels()
+        if keeper.known.lacks:  # a fit is sure to come, so the worker loads its kernels while the samples gather
+            keeper.executor.submit(arm.compile_kernels)
         gc.freeze()  # a full collection would otherwise walk through all of numba, while IK waits
         sys.setswitchinterval(SWITCH_INTERVAL)
 
