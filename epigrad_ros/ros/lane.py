@@ -47,7 +47,8 @@ class Lane(CallbackGroup):
         self._services += (service,)
 
     def run(self, stop: threading.Event) -> None:
-        waiting = rclpy_implementation.WaitSet(CAPACITY, 0, 0, 0, CAPACITY, 0, self._node.context.handle)
+        context: Any = self._node.context.handle
+        waiting = rclpy_implementation.WaitSet(CAPACITY, 0, 0, 0, CAPACITY, 0, context)
         while not stop.is_set():
             subscriptions, services = self._subscriptions, self._services
             waiting.clear_entities()

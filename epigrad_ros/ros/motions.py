@@ -92,7 +92,7 @@ class Motions:
         motions, chosen, now = self._keeper.known.motions, self._chosen, self._node.get_clock().now()
         if not (names := list(motions)):
             return
-        watch = self._watch(chosen if chosen in motions else names[-1], motions)
+        watch = self._watch(chosen if chosen and chosen in motions else names[-1], motions)
         ahead = watch.look(self._keeper, now.nanoseconds * 1e-9)
         if not (ahead and ahead.familiar) and len(names) > 1:
             self._turn += 1

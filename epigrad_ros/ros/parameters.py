@@ -61,7 +61,7 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     return value
 
 
-def _typed(name: str, value: Any, kind: type) -> Any:
+def _typed(name: str, value: Any, kind: Any) -> Any:
     if type(value) is not kind and not (kind is float and type(value) is int):
         raise EpigradError(f"parameter {name} is {value!r}; expected {_KINDS[kind]}")
     return kind(value)

@@ -1,0 +1,60 @@
+"""The lines of docs/ros.md, sent as `ros2 topic pub` would send them."""
+
+import dataclasses
+import re
+import shlex
+import time
+from pathlib import Path
+
+import numpy as np
+import yaml
+from rosidl_parser.definition import NamespacedType
+from trajectory_msgs.msg import JointTrajectory
+
+from benchmarks.ros_client import serving, wait_for
+from benchmarks.ros_driver import Driver
+from epigrad_ros import ArmMemory
+from epigrad_ros.msg import Unlearn
+from epigrad_ros.ros.settings import Settings
+from epigrad_ros.srv import SolveIk
+
+MANUAL = (Path(__file__).parents[2] / "docs/ros.md").read_text()
+TYPES = {"epigrad_ros/msg/Unlearn": Unlearn, "trajectory_msgs/msg/JointTrajectory": JointTrajectory}
+
+
+def filled(message, values):
+    kinds = dict(zip(message.get_fields_and_field_types(), message.SLOT_TYPES, strict=True))
+    for name, value in values.items():
+        entry = getattr(kinds[name], "value_type", None)
+        if isinstance(entry, NamespacedType):
+            kind = getattr(__import__(".".join(entry.namespaces), fromlist=[entry.name]), entry.name)
+            value = [filled(kind(), each) for each in value]
+        setattr(message, name, filled(getattr(message, name), value) if isinstance(value, dict) else value)
+    return message
+
+
+def lines(beginning):
+    return [shlex.split(line)[-3:] for line in MANUAL.splitlines() if line.startswith(beginning)]
+
+
+def test_every_line_of_the_manual_is_accepted(visitor, panda, memory_file):
+    arm, joints = ArmMemory.load(memory_file), np.array([[0.1, 0.2, 0.3, -1.4, 0.5, 1.6, 0.7], panda.home])
+    arm.learn(joints, *panda.poses(joints), times=[500.0, time.time()])
+    arm.save(memory_file)
+    with serving(visitor, memory_file=memory_file), Driver(visitor.node, panda, lambda _: panda.home):
+        wait_for(lambda: visitor.call("predict").success, "joint states")
+        ((_, _, request),) = lines("ros2 service call")
+        assert visitor.call("solve_ik", filled(SolveIk.Request(), yaml.safe_load(request))).success
+        assert len(lines("ros2 topic pub")) > 10
+        for topic, kind, values in lines("ros2 topic pub"):
+            values = yaml.safe_load(values)
+            if "forget_last" in values:
+                values["forget_last"] += 600  # the node may have taken that long to compile
+            (outcome,) = visitor.changes(topic.removeprefix("/epigrad/"), [filled(TYPES[kind](), values)])
+            assert outcome.accepted, (values, outcome.message)
+
+
+def test_the_manual_lists_every_parameter():
+    table = MANUAL.split("## Parameters")[1].split("##")[0]
+    listed = re.findall(r"`(\w+)`", "".join(row.split("|")[1] for row in table.splitlines() if row.startswith("|")))
+    assert listed == [field.name for field in dataclasses.fields(Settings)]
