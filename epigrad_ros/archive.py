@@ -85,7 +85,7 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
 
 def save(path: FilePath, kind: str, content: Mapping[str, Any]) -> None:
     """Write `content`, whose values are arrays, scalars, or mappings of the same. `None` is left out."""
-    arrays = dict(_flatten({**content, "kind": kind, "format_version": FORMAT_VERSION}))
+    arrays = dict(flattened({**content, "kind": kind, "format_version": FORMAT_VERSION}))
     _check_size(len(arrays) + 1, sum(array.nbytes + 1024 for array in arrays.values()))
     with replacing(path) as file:
         np.savez(file, **arrays, checksum=_checksum(arrays))  # type: ignore[arg-type]
@@ -131,10 +131,11 @@ def _check_size(count: int, size: int) -> None:
         raise EpigradError(f"{count:,} arrays of {size:,} bytes are past the limit of {MAX_ARRAYS:,} and {MAX_BYTES:,}")
 
 
-def _flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Array]]:
+def flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Array]]:
+    """Each array of `content` under its path, as a file holds it."""
     for name, value in content.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}/")
+            yield from flattened(value, f"{prefix}{name}/")
         elif value is not None:
             yield prefix + name, np.asarray(value, order="C")
 

@@ -14,8 +14,8 @@ from epigrad_ros import archive, checks
 from epigrad_ros.arm import solver
 from epigrad_ros.arm.chain import Chain, split_poses
 from epigrad_ros.arm.history import History
-from epigrad_ros.arm.kinematics import evaluated
 from epigrad_ros.arm.keepout import inspected
+from epigrad_ros.arm.kinematics import evaluated
 from epigrad_ros.arm.layout import MAX_EXAMPLES, MAX_JOINTS, MAX_REGIONS
 from epigrad_ros.arm.learner import Learner
 from epigrad_ros.arm.regions import Examples, Region, Unlearned
@@ -132,7 +132,11 @@ class ArmMemory:
         return self._state.snapshot.unlearned
 
     def learn(
-        self, joints: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None = None, times: ArrayLike | None = None
+        self,
+        joints: ArrayLike,
+        positions: ArrayLike,
+        orientations: ArrayLike | None = None,
+        times: ArrayLike | None = None,
     ) -> "ArmMemory":
         """Store samples (N, n), (N, 3), (N, 4), taken at `times` (seconds; by default now), and fit again."""
         samples = Samples.checked(self._width, joints, positions, orientations, times)
@@ -146,7 +150,11 @@ class ArmMemory:
         return self
 
     def observe(
-        self, joints: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None = None, times: ArrayLike | None = None
+        self,
+        joints: ArrayLike,
+        positions: ArrayLike,
+        orientations: ArrayLike | None = None,
+        times: ArrayLike | None = None,
     ) -> Observations:
         """`learn` for a stream: skips repeats and lone bad samples, and fits only when that is due."""
         samples = Samples.checked(self._width, joints, positions, orientations, times)
@@ -211,7 +219,9 @@ class ArmMemory:
         with self._swapping:
             held = self._state.snapshot.unlearned
             if name not in (names := [entry.name for entry in held]):
-                raise EpigradError(f"nothing is unlearned under the name {name!r}; there are: {', '.join(names) or 'none'}")
+                raise EpigradError(
+                    f"nothing is unlearned under the name {name!r}; there are: {', '.join(names) or 'none'}"
+                )
             self._swap_unlearned(tuple(entry for entry in held if entry.name != name))
 
     def allows(self, joints: ArrayLike) -> Any:
@@ -224,21 +234,32 @@ class ArmMemory:
         rows = checks.table("waypoints", waypoints, self._width)
         return not len(rows) or self._state.snapshot.allows_path(rows)
 
-    def predict(self, joints: ArrayLike) -> Prediction:
-        """Where the tool is at one row of joints, or at each of many."""
+    def predict(self, joints: ArrayLike, previous: ArrayLike | None = None) -> Prediction:
+        """Where the tool is at one row of joints, or at each of many.
+
+        With the `previous` joints from which the arm came to each, the learned backlash is taken up too.
+        """
         rows, state = checks.table("joints", joints, self._width), self._state
         snapshot, model = state.snapshot, state.snapshot.model
         if model is None or not snapshot.ready:
             raise EpigradError(f"the memory is not ready: {lacks_of(state.history)}")
+        if previous is not None:
+            rows = model.kinematics.arrived(rows, checks.table("previous", previous, self._width, len(rows)))
         found = evaluated(snapshot.record, rows, parts=1, familiar=True)
-        familiarity = found.familiarity * inspected(snapshot.record, rows).outside if snapshot.unlearned else found.familiarity
+        familiarity = (
+            found.familiarity * inspected(snapshot.record, rows).outside if snapshot.unlearned else found.familiarity
+        )
         (positions, orientations), epistemic = split_poses(found.poses), found.covariances[:, 0]
         aleatoric = np.zeros_like(epistemic) + model.noise[:3, :3]
         row = 0 if np.ndim(joints) == 1 else slice(None)
         orientation = orientations[row] if model.oriented else None
-        return Prediction(positions[row], orientation, familiarity[row], (epistemic + aleatoric)[row], epistemic[row], aleatoric[row])
+        return Prediction(
+            positions[row], orientation, familiarity[row], (epistemic + aleatoric)[row], epistemic[row], aleatoric[row]
+        )
 
-    def solve(self, position: ArrayLike, orientation: ArrayLike | None = None, start: ArrayLike | None = None) -> Solution:
+    def solve(
+        self, position: ArrayLike, orientation: ArrayLike | None = None, start: ArrayLike | None = None
+    ) -> Solution:
         """Joints that put the tool at a target, found from `start` (by default the middle of the range seen)."""
         return self._solve(position, orientation, start, _FIRST_ROUND)
 
@@ -246,7 +267,9 @@ class ArmMemory:
         """`solve` for a moving target: on the branch of `start`, by a straight move that enters nothing unlearned."""
         return self._solve(position, orientation, start, _ONE_STEP)
 
-    def solve_many(self, positions: ArrayLike, orientations: ArrayLike | None = None, start: ArrayLike | None = None) -> Solutions:
+    def solve_many(
+        self, positions: ArrayLike, orientations: ArrayLike | None = None, start: ArrayLike | None = None
+    ) -> Solutions:
         """`solve` for each row, on all cores, from one `start` or from one for each."""
         state = self._state
         batch = self._batch(state, positions, orientations, start, many_starts=True)
@@ -256,7 +279,11 @@ class ArmMemory:
         return batch.solutions(batch.starts, lacks_of(state.history))
 
     def solve_path(
-        self, positions: ArrayLike, orientations: ArrayLike | None = None, start: ArrayLike | None = None, max_step: float = 0.5
+        self,
+        positions: ArrayLike,
+        orientations: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        max_step: float = 0.5,
     ) -> Solutions:
         """Follow the targets on one branch, no joint moving more than `max_step` (rad) from one to the next.
 
@@ -264,7 +291,9 @@ class ArmMemory:
         """
         state, max_step = self._state, checks.positive("max_step", max_step)
         batch = self._batch(state, positions, orientations, start, many_starts=False)
-        fallback = follow(batch, max_step, self._time_budget) if state.snapshot.ready and len(batch.starts) else batch.starts
+        fallback = (
+            follow(batch, max_step, self._time_budget) if state.snapshot.ready and len(batch.starts) else batch.starts
+        )
         return batch.solutions(fallback, lacks_of(state.history))
 
     def suggest(self, count: int = 1) -> Array:
@@ -301,7 +330,12 @@ class ArmMemory:
 
     @classmethod
     def unpack(
-        cls, section: archive.Section, *, limits: ArrayLike | None = None, max_uncertainty: float | None = None, **options: Any
+        cls,
+        section: archive.Section,
+        *,
+        limits: ArrayLike | None = None,
+        max_uncertainty: float | None = None,
+        **options: Any,
     ) -> "ArmMemory":
         names = section.array("joint_names", (None,), str).tolist()
         if limits is None and "limits" in section:
@@ -370,7 +404,9 @@ class ArmMemory:
             if history.model is not old.model or history.ready != old.ready:
                 snapshot = self._snapshot(history, snapshot.unlearned)
             stored = history.settled is not old.settled or history.fresh is not old.fresh or history.watch.alarmed
-            self._state = _State(history, snapshot, self._state.revision + (stored or snapshot is not self._state.snapshot))
+            self._state = _State(
+                history, snapshot, self._state.revision + (stored or snapshot is not self._state.snapshot)
+            )
 
     def _swap_unlearned(self, unlearned: tuple[Unlearned, ...]) -> None:
         names = [entry.name for entry in unlearned]
@@ -391,7 +427,9 @@ class ArmMemory:
 
 def _checked_names(joint_names: Sequence[str]) -> tuple[str, ...]:
     names = () if isinstance(joint_names, str) or not np.iterable(joint_names) else tuple(joint_names)
-    if not 0 < len(names) <= MAX_JOINTS or not all(isinstance(name, str) and 0 < len(name) <= MAX_NAME for name in names):
+    if not 0 < len(names) <= MAX_JOINTS or not all(
+        isinstance(name, str) and 0 < len(name) <= MAX_NAME for name in names
+    ):
         raise EpigradError(f"joint_names must be a list of 1 to {MAX_JOINTS} names, each of 1 to {MAX_NAME} characters")
     if repeated := [name for name in names if names.count(name) > 1]:
         raise EpigradError(f"joint_names has {repeated[0]!r} more than once")

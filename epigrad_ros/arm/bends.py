@@ -10,26 +10,29 @@ import numpy as np
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm.chain import COLUMN, axis_motion
-from epigrad_ros.arm.geometry import Pose, Vector, displaced, plus, sine_cosine
+from epigrad_ros.arm.geometry import ORIGIN, Pose, Vector, Z, displaced, dot, plus, sine_cosine, times, vector_at
 from epigrad_ros.arm.layout import MAX_KNOTS, TERMS, Record, put
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import inlined
 from epigrad_ros.errors import EpigradError
 
-# The terms of an axis: its own reading, those of its two neighbours, three harmonics, and the lever of a load.
-GAIN, BEFORE, AFTER, HARMONICS, LEVER = 0, 1, 2, 3, 9
-TERM_GROUPS = np.array([0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 5])  # terms of a group are expected to be of one size
+# The terms of an axis: its own reading, those of its two neighbours, three harmonics, its lever on a load at the tool
+# in any direction, and on the weight of the next three joints if gravity acts along the first axis.
+GAIN, BEFORE, AFTER, HARMONICS, LEVER, WEIGHT = 0, 1, 2, 3, 9, 12
+TERM_GROUPS = np.array([0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 5, 6, 6, 6])  # terms of a group are expected to be of one size
 KNOT_SPACING = 0.05  # rad; resolves the 30 waves a radian that industrial gears show
 
 
 @dataclass(frozen=True)
 class Bends:
-    """For each axis: weights of the `terms`, and the `ripple` spline on `knot_scale`, with its variance."""
+    """For each axis: weights of the `terms`, the `ripple` spline on `knot_scale` with its variance, and the
+    `backlash`: how far the joint is beyond its reading after a move upwards."""
 
     terms: Array
     knot_scale: Array
     ripple: Array
     ripple_variance: Array
+    backlash: Array
 
     @classmethod
     def straight(cls, seen: Array) -> "Bends":
@@ -37,10 +40,11 @@ class Bends:
         span = np.maximum(seen[:, 1] - seen[:, 0], KNOT_SPACING)
         intervals = np.minimum(np.ceil(span / KNOT_SPACING), MAX_KNOTS - 9)
         scale = np.column_stack([seen[:, 0] - 3 * span / intervals, intervals / span, intervals + 6])
-        return cls(np.zeros((len(seen), TERMS)), scale, *np.zeros((2, len(seen), MAX_KNOTS)))
+        return cls(np.zeros((len(seen), TERMS)), scale, *np.zeros((2, len(seen), MAX_KNOTS)), np.zeros(len(seen)))
 
     def write(self, record: Record) -> None:
-        put(record, bent=1, **vars(self))
+        put(record, bent=1, terms=self.terms, knot_scale=self.knot_scale)
+        put(record, ripple=self.ripple, ripple_variance=self.ripple_variance)
 
     def pack(self) -> dict[str, Any]:
         return vars(self).copy()
@@ -51,7 +55,7 @@ class Bends:
         if not ((scale[:, 2] >= 1) & (scale[:, 2] <= MAX_KNOTS - 3)).all():
             raise EpigradError(f"its splines have {scale[:, 2]} intervals; expected 1 to {MAX_KNOTS - 3}")
         ripple, variance = (section.array(name, (axes, MAX_KNOTS)) for name in ("ripple", "ripple_variance"))
-        return cls(section.array("terms", (axes, TERMS)), scale, ripple, variance)
+        return cls(section.array("terms", (axes, TERMS)), scale, ripple, variance, section.array("backlash", (axes,)))
 
 
 @inlined
@@ -106,8 +110,9 @@ def bend_joints(model: Record, work: Record) -> None:
 
 @inlined
 def sagged(model: Record, work: Record, pose: Pose) -> Pose:
-    """`pose` after each joint has yielded in proportion to its lever on the tool. Writes the `motions` and levers."""
+    """`pose` after each joint has yielded in proportion to its levers. Writes the `motions` and levers."""
     shift = turn = (0.0, 0.0, 0.0)
+    up = times(1 / model.size, vector_at(work.frames, 0, Z))
     for axis in range(model.axes):
         motion = axis_motion(model.table, work.frames, axis, pose[9:12])
         for output in range(6):
@@ -115,6 +120,9 @@ def sagged(model: Record, work: Record, pose: Pose) -> Pose:
         sag = 0.0
         for i in range(3):
             work.terms[axis, LEVER + i] = motion[i] / model.size
-            sag += model.terms[axis, LEVER + i] * work.terms[axis, LEVER + i]
+            mass = vector_at(work.frames, min(axis + 1 + i, model.axes), ORIGIN)
+            work.terms[axis, WEIGHT + i] = dot(up, axis_motion(model.table, work.frames, axis, mass)[0:3])
+        for term in range(LEVER, TERMS):
+            sag += model.terms[axis, term] * work.terms[axis, term]
         shift, turn = plus(shift, sag, motion[0:3]), plus(turn, sag, motion[3:6])
     return displaced(pose, shift, turn)

@@ -1,10 +1,11 @@
 """Polish a chain on all samples, learn its bends, and find how well the samples pin both down."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse
-from scipy.linalg.lapack import dposv
 
 from epigrad_ros.arm.bends import TERM_GROUPS, Bends
 from epigrad_ros.arm.chain import moved
@@ -18,26 +19,45 @@ ROUNDING = 1e-6  # no noise is taken to be below this, in radians or as a share 
 GROSS = 5.0  # an error of this many medians is a wrong row: 7.7 standard deviations of Gaussian noise
 HARMLESS = 2e-4  # but none below this, in radians or as a share of the workspace
 ROUND_PRIOR = 20  # samples' worth of belief that the noise is the same in every direction
-JITTER = 1e-13  # share of the diagonal that keeps the normal equations positive definite
+JITTER = 1e-12  # share of the diagonal that keeps the normal equations positive definite
 MAX_STEPS = 25
 SETTLED = 1e-6  # a step that gains less log-likelihood than this ends the polish
 STRONG_EVIDENCE = 10.0  # log-odds that bends need over a rigid chain
 GROUP_ROUNDS, OWN_ROUNDS = 8, 4  # updates of the priors: of each group, then of each term
+LARGEST_BEND = 0.05  # rad; no term's prior is wider
 GROUP_PULL = 0.5  # parameters' worth of belief that a term is as large as the others of its group
 
 
 @dataclass(frozen=True)
+class Fold:
+    """A fit without some `rows`: its `errors` on all the samples, and `kinematics` with its uncertainty."""
+
+    rows: slice
+    errors: Array
+    kinematics: Kinematics
+
+
+@dataclass(frozen=True)
 class Calibration:
-    """A fitted model, and its errors on each fold of the samples when that fold is left out."""
+    """A model fitted to all the samples, and the same fit with each block of them left out."""
 
     kinematics: Kinematics
-    held_out: Array
+    folds: list[Fold]
+
+    @property
+    def held_out(self) -> Array:
+        return np.vstack([fold.errors[fold.rows] for fold in self.folds])
+
+    @property
+    def error(self) -> float:
+        """The mean held-out distance."""
+        return float(lengths(self.held_out)[:, 0].mean())
 
 
 def folds_of(count: int) -> list[slice]:
     """Blocks of consecutive rows; more of them where rows are scarce."""
     edges = np.linspace(0, count, 1 + min(count, 10 if count <= 500 else 5)).astype(int)
-    return [slice(*ends) for ends in zip(edges[:-1], edges[1:], strict=True)]
+    return [slice(*ends) for ends in pairwise(edges)]
 
 
 def lengths(errors: Array) -> Array:
@@ -47,14 +67,18 @@ def lengths(errors: Array) -> Array:
 
 def inliers(errors: Array, size: float) -> Array:
     sizes = lengths(errors)
-    return (sizes <= np.maximum(GROSS * np.median(sizes, axis=0), HARMLESS * np.array([size, 1.0])[: sizes.shape[1]])).all(axis=1)
+    return (
+        sizes <= np.maximum(GROSS * np.median(sizes, axis=0), HARMLESS * np.array([size, 1.0])[: sizes.shape[1]])
+    ).all(axis=1)
 
 
 def noise_of(errors: Array, size: float) -> Array:
     """The covariance of `errors`, drawn towards a round one where they are few."""
     floors = (ROUNDING * np.array([size, 1.0])[: errors.shape[1] // 3]) ** 2
     round_part = np.repeat((lengths(errors) ** 2).mean(axis=0) / 3, 3)
-    return (errors.T @ errors + ROUND_PRIOR * np.diag(round_part)) / (len(errors) + ROUND_PRIOR) + np.diag(floors.repeat(3))
+    return (errors.T @ errors + ROUND_PRIOR * np.diag(round_part)) / (len(errors) + ROUND_PRIOR) + np.diag(
+        floors.repeat(3)
+    )
 
 
 def _whitener(errors: Array, size: float) -> Array:
@@ -67,15 +91,9 @@ def _link_precisions(kinematics: Kinematics) -> Array:
     return np.array([shift, shift, 1, 1] * len(kinematics.chain) + [shift, shift, shift, 1, 1, 1])
 
 
-def _padded(normal: Array, precisions: Array) -> Array:
-    padded = normal.copy()
-    padded[np.diag_indices_from(padded)] += precisions + JITTER * np.diagonal(normal)
-    return padded
-
-
-def _solve(normal: Array, precisions: Array, moment: Array) -> Array:
-    _, solution, failed = dposv(_padded(normal, precisions).T, moment, lower=True, overwrite_a=True)
-    return np.zeros_like(moment) if failed else solution
+def _root(normal: Array, precisions: Array) -> Array:
+    """The root of the posterior covariance."""
+    return root_of(normal + np.diag(precisions + JITTER * np.diagonal(normal)), 0.0)
 
 
 def _moved(kinematics: Kinematics, step: Array) -> Kinematics:
@@ -93,7 +111,8 @@ def polish(kinematics: Kinematics, samples: Samples) -> Calibration:
         normals = [block.T @ block for block in blocks]
         moments = [targets[fold].ravel() @ block for fold, block in zip(folds, blocks, strict=True)]
         normal, moment = np.sum(normals, axis=0), np.sum(moments, axis=0)
-        step = _solve(normal, precisions, moment)
+        root = _root(normal, precisions)
+        step = root.T @ (root @ moment)
         if step @ moment < SETTLED or not steps_left:
             break
         trials = (_moved(kinematics, step * share) for share in (1, 0.3, 0.1))
@@ -102,16 +121,24 @@ def polish(kinematics: Kinematics, samples: Samples) -> Calibration:
         if better is None:
             break
         kinematics = better
-    for fold, own_normal, own_moment in zip(folds, normals, moments, strict=True):
-        errors[fold] -= sensitivities[fold] @ _solve(normal - own_normal, precisions, moment - own_moment)
-    return Calibration(replace(kinematics, root=root_of(_padded(normal, precisions), 0.0)), errors)
+    left_out = []
+    for fold, block_normal, block_moment in zip(folds, normals, moments, strict=True):
+        others = _root(_without(normals, block_normal), precisions)
+        change = others.T @ (others @ (moment - block_moment))
+        left_out.append(Fold(fold, errors - sensitivities @ change, replace(kinematics, root=others)))
+    return Calibration(replace(kinematics, root=root), left_out)
+
+
+def _without(normals: list[Array], own: Array) -> Array:
+    """The sum of the others. Subtracting `own` from the sum of all could leave it indefinite by rounding."""
+    return reduce(np.add, (normal for normal in normals if normal is not own))
 
 
 class _BendProblem:
     """The linearised problem in the ripple, the backlash, the links and the terms, in that order.
 
-    Backlash depends on the side from which a joint arrived, which a query does not say. It is fitted, with the side
-    read from the previous row, only so that it does not distort the rest.
+    Backlash depends on the side from which a joint arrived, which is read from the previous row. A query need not
+    say that, so the errors reported are those without it.
     """
 
     def __init__(self, kinematics: Kinematics, samples: Samples) -> None:
@@ -149,8 +176,13 @@ class _BendProblem:
         mixed = sparse.T @ dense
         return np.block([[(sparse.T @ sparse).toarray(), mixed], [mixed.T, dense.T @ dense]])
 
-    def times(self, values: Array, block: slice = slice(None)) -> Array:
-        return self.sparse[block] @ values[self.ripple] + self.dense[block] @ values[self.ripple.stop :]
+    def times(self, values: Array) -> Array:
+        return self.sparse @ values[self.ripple] + self.dense @ values[self.ripple.stop :]
+
+    def per_knot(self, values: Array) -> Array:
+        table = np.zeros(self.used.shape)
+        table[self.used] = values[self.ripple]
+        return table
 
     def moment(self, targets: Array, block: slice = slice(None)) -> Array:
         return np.r_[targets[block] @ self.sparse[block], targets[block] @ self.dense[block]]
@@ -167,17 +199,19 @@ class _BendProblem:
         """
         targets = (self.errors @ self.whitener.T).ravel()
         moment, total, count = self.moment(targets), targets @ targets, len(targets)
-        rigid = root_of(_padded(self.normal[self.links, self.links], link_precisions), 0.0)
+        rigid = _root(self.normal[self.links, self.links], link_precisions)
         rigid_evidence = np.log(np.diagonal(rigid) * np.sqrt(link_precisions)).sum() - count * np.log(total / count) / 2
         variances = (0.3 * count / np.maximum(np.bincount(self.groups, np.diagonal(self.normal)), 1.0))[self.groups]
         noise = 0.5
         for round_number in range(GROUP_ROUNDS + OWN_ROUNDS):
             variances[self.links] = noise / link_precisions
-            root = root_of(_padded(self.normal, noise / variances), 0.0)
+            root = _root(self.normal, noise / variances)
             mean = root.T @ (root @ moment)
             if round_number == GROUP_ROUNDS // 2:
                 misfit = max(total - mean @ moment, JITTER * total)
-                evidence = np.log(np.diagonal(root) * np.sqrt(noise / variances)).sum() - count * np.log(misfit / count) / 2
+                evidence = (
+                    np.log(np.diagonal(root) * np.sqrt(noise / variances)).sum() - count * np.log(misfit / count) / 2
+                )
                 if evidence < rigid_evidence + STRONG_EVIDENCE:
                     return None
             determined = np.clip(1 - noise * np.einsum("ij,ij->j", root, root) / variances, 1e-12, 1)
@@ -187,7 +221,7 @@ class _BendProblem:
             if round_number >= GROUP_ROUNDS:
                 own = (mean**2 + GROUP_PULL * variances) / (determined + GROUP_PULL)
                 variances[self.ripple.stop :] = own[self.ripple.stop :]
-            variances = np.clip(variances, 1e-16, 1.0)
+            variances = np.clip(variances, 1e-16, LARGEST_BEND**2)
         precisions = noise / variances
         precisions[self.links] = link_precisions
         return precisions, noise
@@ -201,25 +235,33 @@ def bend(rigid: Kinematics, samples: Samples) -> Calibration | None:
     if (priors := problem.learn_priors(_link_precisions(rigid))) is None:
         return None
     precisions, noise = priors
-    root = root_of(_padded(problem.normal, precisions), 0.0)
+    root = _root(problem.normal, precisions)
     values, errors = np.zeros(len(precisions)), problem.errors
-    ripple, variance = np.zeros((2, *straight.ripple.shape))
-    variance[problem.used] = noise * np.einsum("ij,ij->j", root, root)[problem.ripple]
     for steps_left in reversed(range(4)):  # the bends are small, so the first derivatives serve for every step
         targets = (errors @ problem.whitener.T).ravel() - problem.times(problem.only(values, problem.backlash))
         moment = problem.moment(targets) - precisions * values
         if not steps_left:
             break
         values += root.T @ (root @ moment)
-        ripple[problem.used] = values[problem.ripple]
-        bends = Bends(values[problem.terms].reshape(-1, TERMS).copy(), straight.knot_scale, ripple.copy(), variance)
+        terms, backlash = values[problem.terms].reshape(-1, TERMS).copy(), values[problem.backlash].copy()
+        bends = replace(straight, terms=terms, ripple=problem.per_knot(values), backlash=backlash)
         kinematics = _moved(replace(kinematics, bends=bends), values[problem.links])
         values[problem.links] = 0
         errors = kinematics.errors(samples)
-    colouring = np.linalg.inv(problem.whitener)
-    for fold, block, own_normal in zip(problem.folds, problem.blocks, problem.normals, strict=True):
-        change = _solve(problem.normal - own_normal, precisions, moment - problem.moment(targets, block))
+
+    def with_uncertainty(root: Array) -> Kinematics:
+        first = problem.links.start  # the last rows of a triangular root are the root of those parameters' marginal
+        variance = noise * problem.per_knot(np.einsum("ij,ij->j", root, root))
+        return replace(
+            kinematics, bends=replace(bends, ripple_variance=variance), root=noise**0.5 * root[first:, first:]
+        )
+
+    folds, colouring = [], np.linalg.inv(problem.whitener)
+    for fold, block, block_normal in zip(problem.folds, problem.blocks, problem.normals, strict=True):
+        others = _root(_without(problem.normals, block_normal), precisions)
+        change = others.T @ (others @ (moment - problem.moment(targets, block)))
         change[problem.backlash] = 0
-        errors[fold] -= problem.times(change, block).reshape(errors[fold].shape) @ colouring.T
-    first = problem.links.start  # the last rows of a triangular root are the root of those parameters' marginal
-    return Calibration(replace(kinematics, root=np.sqrt(noise) * root[first:, first:]), errors)
+        folds.append(
+            Fold(fold, errors - problem.times(change).reshape(errors.shape) @ colouring.T, with_uncertainty(others))
+        )
+    return Calibration(with_uncertainty(root), folds)

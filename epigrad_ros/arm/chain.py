@@ -9,15 +9,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros.archive import Section
-from epigrad_ros.checks import Array
-from epigrad_ros.compiled import inlined, kernel
-from epigrad_ros.errors import EpigradError
 from epigrad_ros.arm.geometry import (
     ORIGIN,
     Pose,
     Vector,
-    X,
-    Y,
     Z,
     compose,
     cross,
@@ -26,13 +21,15 @@ from epigrad_ros.arm.geometry import (
     pose_at,
     pose_of,
     put_pose,
-    put_vector,
     rotated,
     screwed,
     times,
     turn_between,
     vector_at,
 )
+from epigrad_ros.checks import Array
+from epigrad_ros.compiled import inlined, kernel
+from epigrad_ros.errors import EpigradError
 
 # A row of a chain's table is a link's pose, then these of the axis that follows it.
 TURNS, SLIDES, COLUMN, TABLE_WIDTH = 12, 13, 14, 15
@@ -123,7 +120,9 @@ class Chain:
 
 def split_poses(poses: Array) -> tuple[Array, Array]:
     """Rows of 12 as positions and quaternions."""
-    return poses[:, ORIGIN:].copy(), Rotation.from_matrix(poses[:, :ORIGIN].reshape(-1, 3, 3).transpose(0, 2, 1)).as_quat()
+    return poses[:, ORIGIN:].copy(), Rotation.from_matrix(
+        poses[:, :ORIGIN].reshape(-1, 3, 3).transpose(0, 2, 1)
+    ).as_quat()
 
 
 @inlined
@@ -201,7 +200,9 @@ def linearised(table: Array, joints: Array, measured: Array, errors: Array, jaco
     """Write each sample's error (N, outputs) and its `jacobians` (N, outputs, P)."""
     frames = np.empty((len(table), 12))
     for row in range(len(joints)):
-        error = pose_error(walk(table, len(table) - 1, joints[row], frames), measured_pose(measured, row), errors.shape[1] > 3)
+        error = pose_error(
+            walk(table, len(table) - 1, joints[row], frames), measured_pose(measured, row), errors.shape[1] > 3
+        )
         for output in range(errors.shape[1]):
             errors[row, output] = error[output]
         link_jacobian(frames, len(table) - 1, jacobians[row])

@@ -70,14 +70,19 @@ def explanations(model: Model, old: Samples, new: Samples) -> list[Change]:
     new, probes = new.thinned(ROWS), old.thinned(PROBES)
     whiteners = np.linalg.inv(np.linalg.cholesky(model.spreads(new.joints)))
     causes = [(TOOL, new.outputs), (BASE, 6), *((int(joint), 1) for joint in model.kinematics.active)]
-    fits = sorted(filter(None, (_fit(model, cause, size, new, whiteners) for cause, size in causes)), key=lambda fit: fit[0])
+    fits = sorted(
+        filter(None, (_fit(model, cause, size, new, whiteners) for cause, size in causes)), key=lambda fit: fit[0]
+    )
     changes = [change for cost, change, _ in fits if cost < fits[0][0] + RIVAL]
     if not changes:
         return []
     best, deviations = changes[0], fits[0][2]
     expected = best.predict(probes).positions
     rivals = [((rival.predict(probes).positions - expected) ** 2).mean() for rival in changes]
-    own = [((replace(best, amounts=best.amounts + row).predict(probes).positions - expected) ** 2).mean() for row in deviations]
+    own = [
+        ((replace(best, amounts=best.amounts + row).predict(probes).positions - expected) ** 2).mean()
+        for row in deviations
+    ]
     return [replace(best, doubt=float(sum(own) + max(rivals))), *changes[1:]]
 
 
@@ -94,7 +99,9 @@ def _fit(model: Model, cause: int, size: int, new: Samples, whiteners: Array) ->
         predicted = Change(model, cause, amounts).predict(new)
         errors = [new.positions - predicted.positions]
         if new.orientations is not None:
-            errors.append((Rotation.from_quat(new.orientations) * Rotation.from_quat(predicted.orientations).inv()).as_rotvec())
+            errors.append(
+                (Rotation.from_quat(new.orientations) * Rotation.from_quat(predicted.orientations).inv()).as_rotvec()
+            )
         return (whiteners @ np.stack(errors, axis=1)[..., None]).ravel()
 
     rough = least_squares(residuals, np.zeros(size), loss="soft_l1", max_nfev=40, ftol=1e-4)

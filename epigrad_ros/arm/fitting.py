@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from epigrad_ros.arm.calibration import Calibration, bend, folds_of, inliers, lengths, noise_of, polish
+from epigrad_ros.arm.calibration import Calibration, bend, inliers, lengths, polish
 from epigrad_ros.arm.chain import AXIS_PARAMETERS, TOOL_PARAMETERS, Chain
 from epigrad_ros.arm.geometry import TURN
+from epigrad_ros.arm.intervals import calibrated
 from epigrad_ros.arm.joints import JointSpace
 from epigrad_ros.arm.kinematics import Kinematics, evaluated
-from epigrad_ros.arm.layout import MAX_AXES, put
-from epigrad_ros.arm.model import Familiarity, Model, squared_distances
-from epigrad_ros.arm.readout import WORTHWHILE, fit_readout
+from epigrad_ros.arm.layout import MAX_AXES
+from epigrad_ros.arm.model import Familiarity, Model
+from epigrad_ros.arm.ridge import WORTHWHILE, with_readout
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.search import CLOSE, ChainFit, find_chain
 from epigrad_ros.checks import Array
@@ -24,8 +25,6 @@ CHAIN_LIKE = 0.06  # a chain within this share of the workspace is the arm's sha
 USEFUL = 0.3  # a model whose held-out error is a larger share of the workspace has not learned the arm
 RIGID = 2e-5  # a chain within this share of the workspace leaves nothing to learn
 FLEXIBLE_ROWS = 8_000  # bends and readout gain little from more
-CHI_SQUARE_95 = 7.815  # of three degrees of freedom
-GAUSSIAN_PRIOR = 40  # samples' worth of belief that the errors' tail is Gaussian
 
 
 @dataclass(frozen=True)
@@ -107,23 +106,17 @@ def _fit_model(samples: Samples, found: ChainFit, limits: Array | None, seed: in
         if not rounds_left or np.count_nonzero(now_kept != kept) <= 0.005 * len(kept):
             break
         kept = now_kept
-    noise, calibration = _calibrate(best, used)
+    kinematics, noise = calibrated(best, used)
     errors = lengths(best.held_out).mean(axis=0)
-    familiarity = Familiarity.of(best.kinematics, good, seed)
+    familiarity = Familiarity.of(kinematics, good, seed)
     orientation_error = errors[1] if len(errors) > 1 else 0.0
-    return Model(
-        best.kinematics, chain, familiarity, noise, calibration, 0.0, errors[0], orientation_error, _error(rigid), ~kept
-    )
-
-
-def _error(calibration: Calibration) -> float:
-    return float(lengths(calibration.held_out)[:, 0].mean())
+    return Model(kinematics, chain, familiarity, noise, 0.0, errors[0], orientation_error, rigid.error, ~kept)
 
 
 def _refine(rigid: Calibration, samples: Samples, seed: int) -> tuple[Calibration, Samples]:
     """Add bends and a readout, each only if it lowers the held-out error. Returns the samples that this is on."""
     kinematics = rigid.kinematics
-    if _error(rigid) < RIGID * kinematics.size:
+    if rigid.error < RIGID * kinematics.size:
         return rigid, samples
     some = samples.thinned(FLEXIBLE_ROWS)
     best = start = rigid if some is samples else polish(kinematics, some)
@@ -132,35 +125,9 @@ def _refine(rigid: Calibration, samples: Samples, seed: int) -> tuple[Calibratio
         bases = [best, polish(replace(kinematics, chain=nothing, root=None), some)]
     else:
         bent = bend(kinematics, some)
-        bases = [bent if bent is not None and _error(bent) < WORTHWHILE * _error(best) else best]
-    best = min((_with_readout(base, some, seed) for base in bases), key=_error)
+        bases = [bent if bent is not None and bent.error < WORTHWHILE * best.error else best]
+    best = min((with_readout(base, some, seed) for base in bases), key=lambda fitted: fitted.error)
     return (rigid, samples) if best is start else (best, some)
-
-
-def _with_readout(base: Calibration, samples: Samples, seed: int) -> Calibration:
-    kinematics = base.kinematics
-    inputs = kinematics.space.wrapped(samples.joints)[:, kinematics.active]
-    found = fit_readout(inputs, kinematics.errors(samples), base.held_out, folds_of(len(samples)), seed)
-    return base if found is None else Calibration(replace(kinematics, readout=found[0]), found[1])
-
-
-def _calibrate(best: Calibration, samples: Samples) -> tuple[Array, float]:
-    """The noise, and a factor on the parameters' covariance, with which 95% of held-out errors lie in their region."""
-    kinematics, count = best.kinematics, len(samples)
-    noise = noise_of(kinematics.errors(samples), kinematics.size)
-    record = kinematics.new_record()
-    put(record[0], noise=noise)
-    epistemic = evaluated(record, samples.joints, len(noise) // 3).covariances
-    factors = []
-    for part in range(len(noise) // 3):
-        rows = slice(3 * part, 3 * part + 3)
-        own, errors = noise[rows, rows], best.held_out[:, rows]
-        leverage = np.minimum(np.einsum("ij,nji->n", np.linalg.inv(own), epistemic[:, part]) / 3, 0.98)
-        squares = squared_distances(errors, own + epistemic[:, part] / (1 - leverage[:, None, None]))
-        tail, body = np.quantile(squares, 0.95) / CHI_SQUARE_95, squares.mean() / 3
-        factors.append(max((count * tail + GAUSSIAN_PRIOR * body) / (count + GAUSSIAN_PRIOR), 0.5))
-    scale = np.sqrt(np.repeat(factors, 3))
-    return noise * np.outer(scale, scale), factors[0]
 
 
 def _lack_after_fit(model: Model, samples: Samples, seed: int) -> Lack | None:
@@ -171,7 +138,7 @@ def _lack_after_fit(model: Model, samples: Samples, seed: int) -> Lack | None:
             " it needs more samples over a wider range, or the joints and poses do not belong together"
         )
     joints = samples[~model.rejected].thinned(200).joints
-    nudges = np.random.default_rng(seed).standard_normal(joints.shape) * kinematics.space.span / 8
+    nudges = np.random.default_rng(seed).standard_normal(joints.shape) * kinematics.space.span / 12
     nearby = kinematics.space.completed(np.clip(kinematics.space.wrapped(joints) + nudges, *kinematics.space.seen.T))
     unsure = np.sqrt(np.median(np.einsum("nii->n", evaluated(model.record, nearby, 1).covariances[:, 0])))
     if not unsure < model.sure_enough:

@@ -202,7 +202,7 @@ def epistemic(model: Record, work: Record, joints: Array, first: int) -> float:
     unknown = (model.doubt + untried) / (model.size**2 if first else 1.0)
     for i, row_values in enumerate((x, y, z)):
         for j in range(3):
-            covariance[i, j] = model.calibration * row_values[j] + share * model.noise[first + i, first + j]
+            covariance[i, j] = row_values[j] + share * model.noise[first + i, first + j]
         covariance[i, i] += unknown
     return covariance[0, 0] + covariance[1, 1] + covariance[2, 2]
 

@@ -71,7 +71,9 @@ def put_vector(table: Array, row: int, first: int, a: Vector) -> None:
 
 @inlined
 def pose_at(table: Array, row: int) -> Pose:
-    return vector_at(table, row, X) + vector_at(table, row, Y) + vector_at(table, row, Z) + vector_at(table, row, ORIGIN)
+    return (
+        vector_at(table, row, X) + vector_at(table, row, Y) + vector_at(table, row, Z) + vector_at(table, row, ORIGIN)
+    )
 
 
 @inlined

@@ -135,7 +135,9 @@ class JointSpace:
             seen_upper=self.seen[:, 1] + noise,
             stray_weight=np.isin(np.arange(len(span)), active) / span,
             untried_weight=self._untried(active) * max(2 * size, 1.0),
-            unit=np.where(np.isin(np.arange(len(span)), chain.columns[chain.turns * (not pliant) != 0]), 1.0, span / np.pi),
+            unit=np.where(
+                np.isin(np.arange(len(span)), chain.columns[chain.turns * (not pliant) != 0]), 1.0, span / np.pi
+            ),
             periodic=periodic,
             continuous=self.continuous,
             size=size,
@@ -146,7 +148,9 @@ class JointSpace:
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "JointSpace":
-        fixed, follows, continuous = (section.array(name, (width,), bool) for name in ("fixed", "follows", "continuous"))
+        fixed, follows, continuous = (
+            section.array(name, (width,), bool) for name in ("fixed", "follows", "continuous")
+        )
         if np.count_nonzero(~fixed | follows) > MAX_AXES:
             raise EpigradError(f"more than {MAX_AXES} of its joints move")
         middle, offsets = section.array("middle", (width,)), section.array("offsets", (width,))

@@ -46,7 +46,9 @@ def inspected(models: Array, joints: Array, as_path: bool = False, lifted: bool 
     return result
 
 
-def write_unlearned(models: Array, unlearned: tuple[Unlearned, ...], usual: Array | None, margin: float, seed: int) -> None:
+def write_unlearned(
+    models: Array, unlearned: tuple[Unlearned, ...], usual: Array | None, margin: float, seed: int
+) -> None:
     """`usual` are poses that the arm takes, or `None` with no model. The tool keeps `margin` from its regions."""
     record, regions = models[0], [entry.region for entry in unlearned]
     put(record, reach=np.ones(record.width), margin=margin)
@@ -79,7 +81,12 @@ def _write_balls(record: Record, examples: Array) -> None:
     active = record.active[: record.active_count]
     centres = examples[:, active] / record.unit[active]
     centres -= TURN * np.rint(centres / TURN) * record.periodic[active]
-    put(record, example_count=len(centres), examples=np.clip(centres.T, -1e15, 1e15), example_radius=BALL * np.sqrt(len(active)))
+    put(
+        record,
+        example_count=len(centres),
+        examples=np.clip(centres.T, -1e15, 1e15),
+        example_radius=BALL * np.sqrt(len(active)),
+    )
 
 
 @dataclass(frozen=True)
@@ -96,7 +103,9 @@ def _write_contrast(models: Array, examples: Array, usual: Array, seed: int) -> 
     record = models[0]
     examples, usual = (inspected(models, rows, lifted=True).inputs for rows in (examples, usual))
     is_joint = np.arange(usual.shape[1]) < record.active_count
-    best = max((_contrast(examples, usual, view, seed) for view in (~is_joint, is_joint)), key=lambda found: found.merit)
+    best = max(
+        (_contrast(examples, usual, view, seed) for view in (~is_joint, is_joint)), key=lambda found: found.merit
+    )
     if best.merit > TELLING:
         put(record, contrasted=1, contrast_weights=best.weights, contrast_roots=best.roots)
         put(record, contrast_edge=best.edge, contrast_comfort=best.comfort)
@@ -104,7 +113,9 @@ def _write_contrast(models: Array, examples: Array, usual: Array, seed: int) -> 
 
 def _contrast(examples: Array, usual: Array, view: Array, seed: int) -> _Contrast:
     spread = np.full(len(view), np.sqrt(usual[:, view].var(axis=0).sum()))
-    weights = draw_weights(CONTRAST_FEATURES, usual.mean(axis=0), spread, CONTRAST_SCALE * view, 0.7 * CONTRAST_SCALE, seed)
+    weights = draw_weights(
+        CONTRAST_FEATURES, usual.mean(axis=0), spread, CONTRAST_SCALE * view, 0.7 * CONTRAST_SCALE, seed
+    )
     roots = np.array([root_of(gram_of(weights, rows), CONTRAST_PRIOR) for rows in (usual, examples)])
     examples, usual = (rows[:: 1 + len(rows) // JUDGED] for rows in (examples, usual))
     like = np.log(uncertainties(weights, roots[0], examples) / left_out(uncertainties(weights, roots[1], examples)))

@@ -61,7 +61,7 @@ class Kinematics:
         models = blank_model()
         record = models[0]
         self.space.write(record, self.active, self.chain, self.size, self.pliant)
-        put(record, axes=len(self.chain), table=self.chain.table, calibration=1.0)
+        put(record, axes=len(self.chain), table=self.chain.table)
         for part in (self.bends, self.readout):
             if part is not None:
                 part.write(record)
@@ -73,6 +73,12 @@ class Kinematics:
     @cached_property
     def record(self) -> Array:
         return self.new_record()
+
+    def arrived(self, joints: Array, previous: Array) -> Array:
+        """The readings at which an arm without backlash is where this one is, having come from `previous`."""
+        backlash = np.zeros(joints.shape[1])
+        backlash[self.chain.columns] = 0.0 if self.bends is None else self.bends.backlash
+        return joints + np.sign(joints - previous) * backlash
 
     def errors(self, samples: Samples) -> Array:
         """Measured less predicted: (N, 3) in metres or, with orientations, (N, 6) in metres and radians."""

@@ -16,7 +16,7 @@ Record = Any  # one element of an array of MODEL or WORK
 
 MAX_JOINTS = 32
 MAX_AXES = 16  # joints that move: twelve, and room for those that mimic them or work a gripper
-TERMS = 12  # smooth terms in the error of one joint
+TERMS = 15  # smooth terms in the error of one joint
 MAX_KNOTS = 132
 MAX_PARAMETERS = (AXIS_PARAMETERS + TERMS) * MAX_AXES + TOOL_PARAMETERS + 2  # a whole number of vectors
 MAX_READOUT = 1024  # features
@@ -78,7 +78,6 @@ MODEL = np.dtype(
             ("features", _INT),
             # Uncertainty
             ("noise", _REAL, (6, 6)),
-            ("calibration", _REAL),
             ("doubt", _REAL),
             ("centre", _REAL, (3,)),
             ("familiar_edge", _REAL),

@@ -53,7 +53,9 @@ class Learner:
                 return self._adapt(history, exact=True)
         return self._refit(history.adding(samples) if history.model is None else history, exact=True)
 
-    def observe(self, history: History, samples: Samples, announce: Callable[[History], None]) -> tuple[History, Observations]:
+    def observe(
+        self, history: History, samples: Samples, announce: Callable[[History], None]
+    ) -> tuple[History, Observations]:
         """Store the samples that are neither repeats nor suspect, and fit only if that is due."""
         history.check_kind(samples)
         (moved, repeated), model = self._moves(history, samples), history.model
@@ -67,12 +69,20 @@ class Learner:
         watch, lifted = history.watch.after(samples, surprise, moved)
         changed = watch.alarmed & (np.arange(len(samples)) >= len(samples) - len(watch.run))
         learned = samples[~(repeated | suspect | changed)]
-        history = self._watching(history, watch, lifted[model.surprise(lifted) <= SUSPECT] if len(lifted) else lifted, learned)
-        history = replace(history, suspects=history.suspects + int((suspect & ~changed).sum()), novel=history.novel + _novel(model, learned))
+        history = self._watching(
+            history, watch, lifted[model.surprise(lifted) <= SUSPECT] if len(lifted) else lifted, learned
+        )
+        history = replace(
+            history,
+            suspects=history.suspects + int((suspect & ~changed).sum()),
+            novel=history.novel + _novel(model, learned),
+        )
         observations = Observations(surprise, tuple(_VERDICTS[np.maximum.reduce([repeated, 2 * suspect, 3 * changed])]))
         if watch.alarmed:
             announce(history)
-            due = not history.tried or len(history.watch.run) >= history.tried + max(FEW, UNREADY_GROWTH * history.tried)
+            due = not history.tried or len(history.watch.run) >= history.tried + max(
+                FEW, UNREADY_GROWTH * history.tried
+            )
             return self._adapt(history) if due else history, observations
         return self._refit(history) if self._due(history, samples.times[-1]) else history, observations
 
@@ -97,7 +107,11 @@ class Learner:
 
     def _moves(self, history: History, samples: Samples) -> tuple[Array, Array]:
         """How far each sample moved from the last that counted, and whether that is standing still."""
-        known = [part for part in (history.settled, history.fresh, history.watch.run[: None if history.watch.alarmed else 0]) if len(part)]
+        known = [
+            part
+            for part in (history.settled, history.fresh, history.watch.run[: None if history.watch.alarmed else 0])
+            if len(part)
+        ]
         anchor = known[-1].joints[-1] if known else np.full(len(self.joint_names), np.inf)
         if history.model is None:
             limit = standing_limit(np.vstack([samples.joints, *(part.thinned(100).joints for part in known)]))
@@ -113,7 +127,9 @@ class Learner:
             return replace(history, watch=watch, tried=0)
         stored = [history.fresh] if was_alarmed and not len(lifted) else [history.fresh, history.settled]
         fresh, *settled = (~part.matching(watch.run.joints, times=watch.run.times) for part in stored)
-        history = replace(history, fresh=history.fresh[fresh], watch=replace(watch, run=covering(watch.run, self.capacity)))
+        history = replace(
+            history, fresh=history.fresh[fresh], watch=replace(watch, run=covering(watch.run, self.capacity))
+        )
         if settled and settled[0].any():
             history = replace(history, settled=history.settled[settled[0]], rejected=history.rejected[settled[0]])
         return history
@@ -148,7 +164,10 @@ class Learner:
                 raise EpigradError(model.message)
             return replace(history, model=None if exact else history.model, lacks=model.message)
         if change is not None:
-            model, history = replace(model, doubt=change.doubt), replace(history, change=change.describe(self.joint_names))
+            model, history = (
+                replace(model, doubt=change.doubt),
+                replace(history, change=change.describe(self.joint_names)),
+            )
         return replace(history, model=model, lacks="", rejected=model.rejected[len(inherited) :])
 
     def _adapt(self, history: History, exact: bool = False) -> History:
@@ -198,6 +217,9 @@ def _check_radians(model: Model, samples: Samples) -> None:
     """Refuse a batch that the model misses widely as it is, and meets once its joints are read as degrees."""
     some = samples.thinned(100)
     if np.abs(some.joints).max() > 2 * np.pi:
-        given, converted = (lengths(model.kinematics.errors(replace(some, joints=q)))[:, 0] for q in (some.joints, np.radians(some.joints)))
+        given, converted = (
+            lengths(model.kinematics.errors(replace(some, joints=q)))[:, 0]
+            for q in (some.joints, np.radians(some.joints))
+        )
         if np.median(converted) < SUSPECT * (model.error + QUIET[0]) < np.median(given) / 5:
             raise EpigradError("these joints look like degrees; give radians")

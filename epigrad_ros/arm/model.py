@@ -42,7 +42,9 @@ class Familiarity:
         scale = FAMILIAR_SCALE / np.sqrt(len(spread))
         weights = draw_weights(FAMILIAR_FEATURES, points.mean(axis=0), spread, scale, FAMILIAR_SCALE, seed)
         root = root_of(gram_of(weights, points), FAMILIAR_PRIOR)
-        return cls(centre, weights, root, float(np.quantile(left_out(uncertainties(weights, root, points)), FAMILIAR_SHARE)))
+        return cls(
+            centre, weights, root, float(np.quantile(left_out(uncertainties(weights, root, points)), FAMILIAR_SHARE))
+        )
 
     @classmethod
     def unpack(cls, section: Section, joints: int) -> "Familiarity":
@@ -56,14 +58,13 @@ class Familiarity:
 
 @dataclass(frozen=True)
 class Model:
-    """`noise` (3, 3) or (6, 6) is the aleatoric covariance. `calibration` scales the parameters' covariance, and
-    `doubt` (m²) is added to it. The errors are held-out means; `rejected` marks the samples left out as wrong."""
+    """`noise` (3, 3) or (6, 6) is the aleatoric covariance. `doubt` (m²) is added to the epistemic one.
+    The errors are held-out means; `rejected` marks the samples left out as wrong."""
 
     kinematics: Kinematics
     rigid: Chain
     familiarity: Familiarity
     noise: Array
-    calibration: float
     doubt: float
     error: float
     orientation_error: float
@@ -81,8 +82,13 @@ class Model:
 
     def new_record(self) -> Array:
         models, familiarity = self.kinematics.new_record(), self.familiarity
-        put(models[0], noise=self.noise, calibration=self.calibration, doubt=self.doubt, centre=familiarity.centre)
-        put(models[0], familiar_weights=familiarity.weights, familiar_root=familiarity.root, familiar_edge=familiarity.edge)
+        put(models[0], noise=self.noise, doubt=self.doubt, centre=familiarity.centre)
+        put(
+            models[0],
+            familiar_weights=familiarity.weights,
+            familiar_root=familiarity.root,
+            familiar_edge=familiarity.edge,
+        )
         return models
 
     @cached_property
@@ -104,13 +110,17 @@ class Model:
         return {name: value for name, value in vars(self).items() if name != "record"}
 
     def pack(self) -> dict[str, Any]:
-        parts = {"kinematics": self.kinematics.pack(), "rigid": self.rigid.pack(), "familiarity": vars(self.familiarity)}
+        parts = {
+            "kinematics": self.kinematics.pack(),
+            "rigid": self.rigid.pack(),
+            "familiarity": vars(self.familiarity),
+        }
         return self.__getstate__() | parts
 
     @classmethod
     def unpack(cls, section: Section, width: int, outputs: int) -> "Model":
         kinematics = Kinematics.unpack(section.section("kinematics"), width)
-        names = ("calibration", "doubt", "error", "orientation_error", "chain_error")
+        names = ("doubt", "error", "orientation_error", "chain_error")
         noise, figures = section.array("noise", (outputs, outputs)), {name: section.value(name) for name in names}
         if min(figures.values()) < 0 or np.linalg.eigvalsh(noise).min() <= 0 or not len(kinematics.active):
             raise EpigradError("its model has a negative variance, or no joint that moves")

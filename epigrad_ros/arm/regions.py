@@ -22,10 +22,14 @@ class _Box:
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
         self.lower, self.upper = _frozen(checks.numbers("lower", lower)), _frozen(checks.numbers("upper", upper))
         if self.lower.ndim != 1 or self.lower.shape != self.upper.shape:
-            raise EpigradError(f"a box's lower has shape {self.lower.shape} and its upper {self.upper.shape}; expected two rows of one length")
+            raise EpigradError(
+                f"a box's lower has shape {self.lower.shape} and its upper {self.upper.shape}; expected two rows of one length"
+            )
         if len(wrong := np.flatnonzero(~(self.lower < self.upper))):
             i = wrong[0]
-            raise EpigradError(f"entry {i} of a box runs from {self.lower[i]} to {self.upper[i]}; expected lower < upper")
+            raise EpigradError(
+                f"entry {i} of a box runs from {self.lower[i]} to {self.upper[i]}; expected lower < upper"
+            )
         if np.isinf([self.lower, self.upper]).all():
             raise EpigradError("the box has no finite side, and would unlearn everything")
 

@@ -55,9 +55,16 @@ def joint_facts(names: tuple[str, ...], kinematics: Kinematics, limits: Array | 
         elif kinematics.pliant:
             kind, note = JointKind.FREE, ""
         elif not len(axes):
-            kind, note = JointKind.IDLE, "moves the tool only through the joints that mimic it" if joint in active else "does not move what is measured"
+            kind, note = (
+                JointKind.IDLE,
+                "moves the tool only through the joints that mimic it"
+                if joint in active
+                else "does not move what is measured",
+            )
         else:
-            turning = JointKind.CONTINUOUS if space.continuous[joint] and math.isinf(upper - lower) else JointKind.REVOLUTE
+            turning = (
+                JointKind.CONTINUOUS if space.continuous[joint] and math.isinf(upper - lower) else JointKind.REVOLUTE
+            )
             kind, note = turning if chain.turns[axes[0]] else JointKind.PRISMATIC, ""
         facts.append(JointFacts(name, kind, lower, upper, note, leaders, float(space.offsets[joint])))
     return tuple(facts)

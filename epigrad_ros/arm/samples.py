@@ -29,7 +29,12 @@ class Samples:
 
     @classmethod
     def checked(
-        cls, width: int, joints: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None, times: ArrayLike | None
+        cls,
+        width: int,
+        joints: ArrayLike,
+        positions: ArrayLike,
+        orientations: ArrayLike | None,
+        times: ArrayLike | None,
     ) -> "Samples":
         """A copy of what a caller passed for an arm of `width` joints, one row or many."""
         joints = checks.table("joints", joints, width)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm.chain import AXIS_PARAMETERS, Chain, linearised, moved
+from epigrad_ros.arm.chain import Chain, linearised, moved
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import kernel, one_thread
@@ -170,7 +170,9 @@ class _Search:
 
     @staticmethod
     def rearranged(chain: Chain, order: Array) -> Chain:
-        return Chain.from_frames(chain.frames[[*order, -1]], chain.columns[order], chain.turns[order], chain.slides[order])
+        return Chain.from_frames(
+            chain.frames[[*order, -1]], chain.columns[order], chain.turns[order], chain.slides[order]
+        )
 
     def relocated(self, chain: Chain, axis: int, place: int) -> Chain:
         return self.rearranged(chain, np.insert(np.delete(np.arange(len(chain)), axis), place, axis))

@@ -55,7 +55,9 @@ class Snapshot:
         if self.model is not None:
             space = self.model.kinematics.space
             fallback = np.where(space.continuous[:, None], fallback + space.middle[:, None], space.seen)
-        ranges = np.clip(np.where(np.isfinite(self.bounds), self.bounds, fallback), self.bounds[:, :1], self.bounds[:, 1:])
+        ranges = np.clip(
+            np.where(np.isfinite(self.bounds), self.bounds, fallback), self.bounds[:, :1], self.bounds[:, 1:]
+        )
         return self.completed(rng.uniform(*ranges.T, size=(count, len(ranges))))
 
     def completed(self, joints: Array) -> Array:
@@ -83,11 +85,19 @@ def snapshot_of(
     bounds, given = kinematics.space.bounds(limits, kinematics.active), kinematics.space.limits(limits)
     lower, upper = np.clip(bounds, -UNBOUNDED, UNBOUNDED).T
     put(record[0], limits=given, lower=lower, upper=upper, slack=_slack(model))
-    put(record[0], max_variance=(max_uncertainty or model.sure_enough) ** 2, nudges=rng.standard_normal((NUDGES, MAX_AXES)))
+    put(
+        record[0],
+        max_variance=(max_uncertainty or model.sure_enough) ** 2,
+        nudges=rng.standard_normal((NUDGES, MAX_AXES)),
+    )
     if unlearned:
         margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if history.ready else np.inf
-        write_unlearned(record, unlearned, _usual(history, model, max(entry.until for entry in unlearned), seed), margin, seed)
-    snapshot = Snapshot(record, history.ready, model.oriented, model, unlearned, given, bounds, joint_facts(names, kinematics, limits))
+        write_unlearned(
+            record, unlearned, _usual(history, model, max(entry.until for entry in unlearned), seed), margin, seed
+        )
+    snapshot = Snapshot(
+        record, history.ready, model.oriented, model, unlearned, given, bounds, joint_facts(names, kinematics, limits)
+    )
     _write_seeds(snapshot, model, history.settled[~history.rejected].thinned(SEEDS // 2).joints, rng)
     return snapshot
 

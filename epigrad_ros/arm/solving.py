@@ -25,7 +25,9 @@ NOTHING = np.empty(0)
 STATUSES = tuple(Status)
 
 
-def plan(first: int = 0, last: int = ROUND, max_step: float = math.inf, swept: bool = False, chained: bool = False) -> Array:
+def plan(
+    first: int = 0, last: int = ROUND, max_step: float = math.inf, swept: bool = False, chained: bool = False
+) -> Array:
     """What `solver.solve_rows` is to do: which attempts, and how an answer must be connected to its start."""
     return np.array([first, last, max_step, swept, chained], float)
 
@@ -58,7 +60,9 @@ class Batch:
 
     def __getitem__(self, rows: Array | slice) -> "Batch":
         orientations = None if self.orientations is None else self.orientations[rows]
-        return Batch(self.snapshot, self.positions[rows], orientations, self.starts[rows], self.answers[rows], self.figures[rows])
+        return Batch(
+            self.snapshot, self.positions[rows], orientations, self.starts[rows], self.answers[rows], self.figures[rows]
+        )
 
     @property
     def codes(self) -> Array:
@@ -97,7 +101,9 @@ class Batch:
         began, allowed = time.thread_time(), time_budget * len(rows)
         for rounds, first in enumerate(range(ROUND, MAX_ATTEMPTS, ROUND)):
             spent = time.thread_time() - began
-            if not len(rows) or (rounds and spent * (rounds + 3) / rounds > allowed):  # the first, the next, and a spare
+            if not len(rows) or (
+                rounds and spent * (rounds + 3) / rounds > allowed
+            ):  # the first, the next, and a spare
                 break
             retry = self[rows]
             retry.run_on_all_cores(plan(first, first + ROUND, swept=swept))
@@ -118,7 +124,9 @@ class Batch:
         code, familiarity, uncertainty, *_ = figures = self.figures[0].tolist()
         success = code == solver.SOLVED
         joints = self.answers[0] if success else self.starts[0].copy()
-        return Solution(success, STATUSES[int(code)], joints, self.answers[0], familiarity, uncertainty, explain(figures, lacks))
+        return Solution(
+            success, STATUSES[int(code)], joints, self.answers[0], familiarity, uncertainty, explain(figures, lacks)
+        )
 
     def solutions(self, fallback: Array, lacks: str) -> Solutions:
         """Failed rows get the joints of `fallback`."""

@@ -22,7 +22,9 @@ def suggest(snapshot: Snapshot, visited: Array, count: int, rng: np.random.Gener
     ranges = np.maximum(np.ptp(pool, axis=0), 1e-9)
     if not len(pool := pool[snapshot.allows(pool)]):
         raise EpigradError("no configuration within the limits was found outside what was unlearned")
-    gain = _Information(snapshot.model, pool, ranges) if snapshot.ready and snapshot.model else _Distance(visited, ranges)
+    gain = (
+        _Information(snapshot.model, pool, ranges) if snapshot.ready and snapshot.model else _Distance(visited, ranges)
+    )
     chosen = []
     for _ in range(count):
         candidates = pool[rng.permutation(len(pool))[:CANDIDATES]]
@@ -58,7 +60,7 @@ class _Information:
         assert model.kinematics.root is not None
         self.model, self.chosen = model, _Distance(pool[:0], ranges)
         self.whitener = root_of(model.noise, 0.0)
-        self.root = self.first_root = np.sqrt(model.calibration) * model.kinematics.root
+        self.root = self.first_root = model.kinematics.root
         positions = self._sensitivities(pool)[:, :3].reshape(3 * len(pool), -1)
         self.relevance = positions.T @ positions / len(pool)
 

@@ -41,7 +41,9 @@ class Watch:
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "Watch":
-        return cls(Samples.unpack(section.section("run"), width), section.value("level"), section.value("alarmed", bool))
+        return cls(
+            Samples.unpack(section.section("run"), width), section.value("level"), section.value("alarmed", bool)
+        )
 
 
 @kernel
