@@ -137,9 +137,10 @@ class _Window:
 def _partitions(points: Array) -> Iterator[Array]:
     """Labels for two groups, then three and so on, from Ward's hierarchy."""
     from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import pdist
 
     chosen, nearest = _representatives(points)
-    joins = linkage(points[chosen], "ward")[:, :2].astype(int).tolist()
+    joins = linkage(pdist(points[chosen]), "ward")[:, :2].astype(int).tolist()
     leaves, labels = [[leaf] for leaf in range(len(chosen))], np.zeros(len(chosen), int)
     for left, right in joins:
         leaves.append(leaves[left] + leaves[right])
@@ -150,7 +151,7 @@ def _partitions(points: Array) -> Iterator[Array]:
 
 
 def _representatives(points: Array) -> tuple[Array, Array]:
-    """Which points stand for all, and the nearest of them to each. The most remote are in, lest a rare branch be lost."""
+    """Which points stand for all, and the nearest of them to each. The most remote are in, for rare branches."""
     from scipy.spatial.distance import cdist
 
     if len(points) <= REPRESENTATIVES:

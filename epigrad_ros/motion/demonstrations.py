@@ -113,7 +113,7 @@ class Shown:
             raise EpigradError(f"{label} is empty; expected at least one state")
         if self.poses:
             return np.hstack([states[:, :3], checks.quaternions(f"{label}'s orientation", states[:, 3:])])
-        return np.require(states, requirements="CW")
+        return np.require(states, requirements=["C", "W"])
 
     def _order(self, label: str, names: tuple[str, ...] | None, columns: int) -> list[int]:
         """Where each of this motion's columns is among `names`."""

@@ -148,7 +148,7 @@ def _complete(weights: Array, root: Array, spread: Array, count: int, known: Arr
                 points[row, i] = known[row, i] / spread[i]
     values = descend(weights, root, points, free, box, STRIDE, DESCENT_STEPS)
     factor = np.zeros((len(free), len(free)))
-    _inverse_factor(derivatives(weights, root, points[:1], free, np.int64(2))[2][0], factor)
+    _inverse_factor(derivatives(weights, root, points[:1], free, 2)[2][0], factor)
     for i in range(size):
         for row in range(rows):
             points[row, i] *= spread[i]
@@ -161,7 +161,7 @@ def _complete(weights: Array, root: Array, spread: Array, count: int, known: Arr
 def _next_gaussian(
     weights: Array, root: Array, spread: Array, count: int, known: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """Clamp as much of `known` as is like the demonstrations: let go of the trail, then the step, then ease the rest."""
+    """Clamp as much of `known` as is like the demonstrations: let go of the trail, then the step, then ease off."""
     columns, usual = len(spread) // PARTS, np.empty((1, len(known)))
     for i in range(len(known)):
         usual[0, i] = known[i] * (USUAL * spread[i] / known[i]) ** 2 if abs(known[i]) > USUAL * spread[i] else known[i]

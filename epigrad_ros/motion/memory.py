@@ -184,16 +184,10 @@ class MotionMemory:
         return roll_out(state, count, steps, rows, phase, self._stream(seed))
 
     def sample(
-        self,
-        count: int = 1,
-        beginning: ArrayLike | None = None,
-        phase: float | None = None,
-        *,
-        steps: int | None = None,
-        seed: int | None = None,
+        self, count: int = 1, beginning: ArrayLike | None = None, phase: float | None = None, **options: Any
     ) -> Array:
-        """The states of `rollouts` alone: (count, steps, d)."""
-        return self.rollouts(count, beginning, phase, steps=steps, seed=seed).states
+        """The states of `rollouts` alone, for the same arguments: (count, steps, d)."""
+        return self.rollouts(count, beginning, phase, **options).states
 
     def pack(self) -> dict[str, Any]:
         """The demonstrations and what was unlearned. The rest is fitted again from them."""

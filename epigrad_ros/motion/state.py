@@ -55,8 +55,8 @@ class State:
     def observe(self, phase: float, history: Array) -> tuple[Fit, Array, Array]:
         """Weigh a `history` that is even in time from 0 to `phase`.
 
-        Returns a fit whose first row is its last state, the evidence against each branch, and for each branch what is known: the
-        deviation and, from more than one state, the step into it and its trail.
+        Returns a fit whose first row is its last state, the evidence against each branch, and for each branch what is
+        known: the deviation and, from more than one state, the step into it and its trail.
         """
         corridors, last = self.model.corridors, len(history) - 1
         if last == 0 or phase == 0:

@@ -77,7 +77,7 @@ def test_units_offsets_and_constant_columns_do_not_matter(unit):
 
 def test_an_arm_that_stands_still_is_a_motion_too():
     motion = MotionMemory().learn(np.zeros((3, 10, 2)))
-    assert not motion.sample(2).any()
+    assert np.allclose(motion.sample(2), 0)
     assert motion.follow().update([0, 0]).familiar
 
 
@@ -129,3 +129,21 @@ def test_a_real_beginning_predicts_the_rest_better_than_the_mean_of_the_others()
         ours.append(np.linalg.norm(predicted - run, axis=1)[34:].mean())
         means.append(np.linalg.norm(others.mean(axis=0) - run, axis=1)[34:].mean())
     assert np.mean(ours) < 0.8 * np.mean(means)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_odd_demonstrations_give_finite_rollouts_and_next_states_near_them(seed):
+    rng = np.random.default_rng(seed)
+    count, steps, columns = rng.integers(1, 7), rng.choice([2, 3, 5, 30, 130]), rng.choice([1, 2, 3, 9])
+    runs = rng.standard_normal((count, steps, columns)) * 10.0 ** rng.integers(-8, 2, columns)
+    runs = (runs, runs.cumsum(axis=1), runs.round(), runs[:, :1] * runs[:1], runs * (rng.random((steps, 1)) < 0.3))[
+        seed % 5
+    ]
+    motion, reach = MotionMemory(seed).learn(runs), 4 * np.abs(runs).max() + 1e-12
+    assert np.abs(motion.sample(20)).max() < reach
+    assert np.abs(motion.sample(20, runs[0, : steps // 2])).max() < reach
+    follower = motion.follow()
+    for step in range(min(steps, 12)):
+        for result in (follower.update(runs[-1, step]), motion.next_state(step / (steps - 1), runs[0, : step + 1])):
+            assert np.abs(result.samples).max() < 3 * reach
+            assert sum(mode.probability for mode in result.modes) == pytest.approx(1)
