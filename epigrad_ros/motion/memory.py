@@ -108,7 +108,7 @@ class MotionMemory:
         with self._learning:
             model = self._fit(self._shown.plus(demonstrations, poses))
             with self._swapping:
-                self._swap(State(model, self._state.unlearned if self._state else ()))
+                self._swap(self._state.succeeded_by(model) if self._state else State(model))
         return self
 
     def unlearn(self, example: ArrayLike | Demonstration, name: str = "") -> str:

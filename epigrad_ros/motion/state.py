@@ -100,16 +100,29 @@ class State:
 
     def like(self, example: Array) -> Array:
         """The demonstrations on the branch that `example` takes, and on any other that it fits just as well."""
-        corridors = self.model.corridors
-        run = resample(example, corridors.paths.shape[1])
-        fit = corridors.fit(np.linspace(0, 1, len(run)), run)
-        against, lengths = fit.deficits().mean(axis=0), np.linalg.norm(fit.deviations, axis=(0, 2))
+        against, furthest, lengths = self._compare(example)
         best = int(against.argmin())
         rivals = np.delete(lengths, best)
-        furthest = np.quantile(fit.distances, 0.97, axis=0)  # a glitch in the example does not count
         fits = furthest[best] <= 1 or np.flatnonzero(furthest <= STRANGE).tolist() == [best]
         if not fits and not (len(rivals) and lengths[best] <= CLEARLY_NEARER * rivals.min()):
-            raise EpigradError(
-                "the example is like no one branch of this motion; show one whole run of it, start to end"
-            )
+            raise EpigradError("the example is like no one branch of this motion; show one whole run of it")
         return np.concatenate([self.model.members[branch] for branch in np.flatnonzero(against <= 2 * against[best])])
+
+    def succeeded_by(self, model: Model) -> "State":
+        """The state of a `model` that has learned more. A new branch that runs within an unlearned one is unlearned."""
+        unlearned = dict(self.unlearned)
+        for own, path in zip(model.members, model.corridors.paths, strict=True):
+            if unlearned and own.min() >= len(self.model.shown.runs):
+                against, furthest, _ = self._compare(path)
+                best = int(against.argmin())
+                for name, demonstrations in self.unlearned:
+                    if furthest[best] <= 1 and best in self.branches_of(demonstrations):
+                        unlearned[name] = np.union1d(unlearned[name], own)
+        return State(model, tuple(unlearned.items()))
+
+    def _compare(self, run: Array) -> tuple[Array, Array, Array]:
+        """For each branch: the mean evidence of a whole `run` against it, its greatest distance, and its plain one."""
+        steps = self.model.corridors.paths.shape[1]
+        fit = self.model.corridors.fit(np.linspace(0, 1, steps), resample(run, steps))
+        furthest = np.quantile(fit.distances, 0.97, axis=0)  # a glitch in the run does not count
+        return fit.deficits().mean(axis=0), furthest, np.linalg.norm(fit.deviations, axis=(0, 2))

@@ -48,6 +48,16 @@ def test_a_branch_stays_unlearned_when_it_is_shown_again(motion):
     assert shares(motion) == pytest.approx([0.5, 0.5, 0], abs=0.01)
 
 
+@pytest.mark.parametrize(("height", "taken"), [(1.1, False), (1.8, True)])
+def test_a_later_branch_is_unlearned_too_if_it_runs_within_an_unlearned_one(height, taken):
+    upper, lower = tasks.fork(np.linspace(0, 1, 30))
+    motion = MotionMemory().learn([upper, lower])
+    motion.unlearn(upper)
+    motion.learn([height * upper] * 40)
+    assert len(motion.branches) == 3
+    assert (motion.sample(20)[:, -1] > 0).any() == taken
+
+
 def test_an_exaggerated_example_counts_for_its_branch(motion):
     paths = tasks.seven_joints(np.linspace(0, 1, 30))
     motion.unlearn(paths[1] + 0.5 * (paths[1] - paths.mean(axis=0)))
