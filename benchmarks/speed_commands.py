@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.harness import Row
 from benchmarks.recordings import NOISE, write_bag, write_table
+from epigrad_ros.arm import compile_kernels
 from epigrad_ros.simulation import SimulatedArm
 
 POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -63,6 +64,7 @@ def bag_rows(minutes: int, storage: str, targets: tuple[str, str]) -> Iterator[R
 
 
 def rows() -> Iterator[Row]:
+    compile_kernels()
     yield from compare("start-up", ("--help",), "import click", ("import click",), None)
     with tempfile.TemporaryDirectory() as name, SimulatedArm("panda") as arm:
         folder, rng = Path(name), np.random.default_rng(0)
@@ -73,8 +75,6 @@ def rows() -> Iterator[Row]:
             table, case = folder / f"{count}.csv", f"{count:,} rows"
             write_table(table, [*arm.joint_names, *POSE], columns[:count])
             learn, large = ("learn", table, "-o", memory), ("", "") if count > 300 else None
-            if not large:
-                run(*EPIGRAD, *learn)  # compiles the kernels
             yield from compare(case, learn, "pandas, reading", (PANDAS, table), large)
             drawing = (MATPLOTLIB, table, picture)
             yield from compare(case, ("check", memory, table, "-o", picture), "pandas and matplotlib", drawing, large)

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import Any
 import click
 
 from epigrad_ros.errors import EpigradError
+
+LONG_WAIT = 3.0  # s
 
 
 def say(*lines: str, err: bool = False) -> None:
@@ -68,6 +71,18 @@ def progress(title: str) -> Iterator[Callable[[float], None]]:
     with tqdm(desc=title, total=1.0, bar_format=layout, disable=None, miniters=0) as bar:
         yield lambda share: bar.update(share - bar.n)
         bar.update(1 - bar.n)
+
+
+@contextmanager
+def explaining_a_wait() -> Iterator[None]:
+    """Around a step that is quick but for its first run."""
+    line = "Still working. A first run also compiles the solver, which takes up to a minute."
+    timer = threading.Timer(LONG_WAIT, say, [line], {"err": True})
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def check_output(path: Path | None, inputs: Iterable[Path]) -> None:

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from epigrad_ros.cli import options as shared
-from epigrad_ros.cli.output import check_output, columns, millimetres, progress, say, say_json, spaced, write_table
+from epigrad_ros.cli.output import (
+    check_output,
+    columns,
+    explaining_a_wait,
+    millimetres,
+    progress,
+    say,
+    say_json,
+    spaced,
+    write_table,
+)
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.options import Options
 
@@ -65,7 +75,8 @@ def solve(
         say(f"The target lies far beyond the arm. {advice}", err=True)
     joints = None if start is None else typed_joints(arm, "--start", shared.numbers(start), options.angle_unit)
     if as_path or len(positions) <= CHUNK:
-        parts = [(arm.solve_path if as_path else arm.solve_many)(positions, orientations, start=joints)]
+        with explaining_a_wait():
+            parts = [(arm.solve_path if as_path else arm.solve_many)(positions, orientations, start=joints)]
     else:
         parts = _solve_in_chunks(arm, positions, orientations, joints)
     answers = [answer for part in parts for answer in _answers(part)]
