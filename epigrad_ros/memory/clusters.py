@@ -15,6 +15,7 @@ from epigrad_ros.memory.tuning import principal_axes
 
 MAX_CLUSTERS = 64
 STARTS = 512
+WORK = STARTS * 24**2  # starts · columns²: fewer start where each descent costs more
 SHARPENINGS = (1.0, 1e-2)  # of the prior: close clusters share one minimum until the smoothing is lowered
 DIMENSIONS = 6  # the count is judged along this many axes; in more, covariances cost more than clusters gain
 FLOOR = 1e-7  # added to each whitened variance, so that a flat cluster has a density
@@ -53,7 +54,8 @@ def clusters_of(landscape: Landscape) -> Clusters:
 def _ends(landscape: Landscape) -> Array:
     """Where the first kept rows descend to, at each sharpening."""
     contents, free = landscape.contents, np.arange(landscape.rows.shape[1])
-    ends = np.array([landscape.rows[:STARTS] for _ in SHARPENINGS])
+    starts = min(max(WORK // len(free) ** 2, STARTS // 8), STARTS)
+    ends = np.array([landscape.rows[:starts] for _ in SHARPENINGS])
     for points, sharpening in zip(ends, SHARPENINGS, strict=True):
         root = root_of(contents.gram, max(contents.prior * sharpening, 1e-12 * np.trace(contents.gram)))
         descend(landscape.weights, root, points, free, landscape.reach, landscape.stride, 30)

@@ -64,7 +64,10 @@ class Digest:
 
 @dataclass(frozen=True)
 class Contents:
-    """`gram` is `ΦᵀΦ` of the samples. While `whole`, the digest holds every one and nothing was unlearned."""
+    """`gram` is `ΦᵀΦ` of the samples. While `whole`, the digest holds every one and nothing was unlearned.
+
+    Unlearning sets `edge_limit`: the rim of each hole would otherwise lift the edge of the familiar over earlier holes.
+    """
 
     settings: Settings
     tuning: Tuning
@@ -72,6 +75,7 @@ class Contents:
     digest: Digest
     whole: bool
     tuned_count: int
+    edge_limit: float = np.inf
 
     @classmethod
     def of(cls, samples: Array, settings: Settings) -> "Contents":
@@ -114,6 +118,8 @@ class Contents:
     def merged(self, other: "Contents") -> "Contents":
         if self.whole and other.whole:
             return Contents.of(np.vstack([self.digest.rows, other.digest.rows]), self.settings)
+        if not self.digest.count:
+            return other.under(self.settings)
         if self.tuning.projects_like(other.tuning):
             return replace(self, gram=self.gram + other.gram, digest=self.digest + other.digest, whole=False)
         if other.whole:
@@ -146,10 +152,10 @@ class Contents:
         gram = self.gram
         if not tuning.projects_like(self.tuning):
             gram = _gram(tuning, self.digest.rows) * (self.digest.count / len(self.digest.rows))
-        return replace(self, tuning=tuning, gram=gram, tuned_count=digest.count)
+        return replace(self, tuning=tuning, gram=gram, tuned_count=digest.count, edge_limit=np.inf)
 
     def pack(self) -> dict[str, Any]:
-        own = {"gram": self.gram, "whole": self.whole, "tuned_count": self.tuned_count}
+        own = {"gram": self.gram, "whole": self.whole, "tuned_count": self.tuned_count, "edge_limit": self.edge_limit}
         return {**own, **vars(self.tuning), **vars(self.digest)}
 
     @classmethod
@@ -169,7 +175,8 @@ class Contents:
         tuning = Tuning(centre, spread, section.value("scale"), weights, smoothing)
         gram = checks.finite("gram", section.array("gram", (count, count)))
         whole = section.value("whole", bool) and digest.count == len(digest.rows)
-        contents = cls(settings, tuning, gram, digest, whole, section.value("tuned_count", int))
+        edge_limit = section.value("edge_limit", infinite=True)
+        contents = cls(settings, tuning, gram, digest, whole, section.value("tuned_count", int), edge_limit)
         if np.linalg.eigvalsh(gram)[0] < -contents.prior / 2:
             raise EpigradError("its matrix is not positive definite")
         return contents

@@ -137,7 +137,7 @@ def descend(weights: Array, root: Array, points: Array, free: Array, box: Array,
     hessian, factor = np.empty((size, size)), np.empty((size, size))
     for row in range(len(points)):
         point = points[row]
-        value, radius = _value(weights, root, point, work), stride
+        value, radius, damping = _value(weights, root, point, work), stride, 0.0
         for _ in range(steps if size else 0):
             _gradient(weights, root, free, work, gradient)
             _hessian(weights, root, free, work, hessian)
@@ -146,12 +146,13 @@ def descend(weights: Array, root: Array, points: Array, free: Array, box: Array,
                 origin[i] = point[free[i]]
                 held[i] = origin[i] <= box[0, free[i]] if gradient[i] > 0 else origin[i] >= box[1, free[i]]
                 curvature = max(curvature, abs(hessian[i, i]), abs(gradient[i]))
-            damping, lower, settled = 0.0, False, False
+            least, lower, settled = max(damping / 10, MIN_DAMPING * curvature), False, False
+            damping = 0.0
             while damping < math.inf and not lower:
                 solved = _newton_step(hessian, gradient, held, damping, factor, step)
                 length = math.sqrt(_dot(step, step))
                 if not solved or not length <= 2 * radius:
-                    damping = max(3 * damping, MIN_DAMPING * curvature)
+                    damping = max(3 * damping, least)
                     continue
                 shrink = min(1.0, radius / max(length, 1e-300))
                 for i in range(size):

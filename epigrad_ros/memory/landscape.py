@@ -12,7 +12,7 @@ from epigrad_ros.memory.precision import left_out, root_of, uncertainties
 
 MARGIN = 1.0  # spreads around the samples' box; beyond, nothing is familiar and the sigmoids have too little slope
 ROAM = 3.0  # spreads around the box that a descent may use to extrapolate
-STRIDE = 0.5  # the longest step, in spreads, at the smoothest scales
+STRIDE = 0.5  # the longest step, in spreads, at the smoothest scales; it grows as distances do with the columns
 MOST_FAMILIAR = 100.0  # `U` is at most 1 at a stored sample, and in units of the noise's variance (equation 6)
 RIPPLE = 1.25  # two minima with no ridge this much higher between them are one answer
 EDGE_ROWS = 2048
@@ -26,7 +26,7 @@ class Landscape:
         self.contents = contents
         self.tuning = contents.tuning
         self.weights = contents.tuning.weights
-        self.stride = STRIDE / max(1.0, contents.tuning.scale / 2)
+        self.stride = STRIDE * max(1.0, len(self.tuning.centre) / 4) ** 0.5 / max(1.0, self.tuning.scale / 2)
         box, outward = self.tuning.whiten(contents.digest.box), np.array([[-1.0], [1.0]])
         self.near, self.reach = box + MARGIN * outward, box + ROAM * outward
 
@@ -50,7 +50,7 @@ class Landscape:
         if not self.contents.digest.count:
             return 0.0
         most, nearly_all = np.quantile(left_out(self.values(self.rows[:EDGE_ROWS])), (0.9, 0.99))
-        return float(min(1.25 * nearly_all, 10 * most, MOST_FAMILIAR))
+        return float(min(1.25 * nearly_all, 10 * most, MOST_FAMILIAR, self.contents.edge_limit))
 
     @cached_property
     def lowest(self) -> float:
@@ -76,7 +76,7 @@ class Landscape:
 
     def descend(self, points: Array, free: Array, box: Array, steps: int = MAX_STEPS) -> Array:
         """Move `points` to their minima, in place, and return `U` there."""
-        return descend(self.weights, self.root, points, free, box, self.stride, steps)
+        return descend(self.weights, self.root, points, free, box, self.stride, min(steps, affordable_steps(free)))
 
     def distances(self, points: Array, columns: Array, rows: int) -> Array:
         """Squared distances in `columns` from each of `points` to the first `rows` kept rows."""
@@ -106,6 +106,11 @@ class Landscape:
                 leaders.append(index)
             labels[(labels < 0) & (np.abs(ends - ends[index]).max(axis=1) < 1e-3)] = label
         return np.array(leaders, dtype=int), labels
+
+
+def affordable_steps(free: Array) -> int:
+    """A step's cost grows with the cube of the free coordinates, so a descent in hundreds of them gets few."""
+    return max(MAX_STEPS * 128**2 // max(len(free), 1) ** 2, 20)
 
 
 def squared_distances(left: Array, right: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.memory.descent import MAX_STEPS, descend
-from epigrad_ros.memory.landscape import Landscape, squared_distances
+from epigrad_ros.memory.landscape import Landscape, affordable_steps, squared_distances
 from epigrad_ros.memory.precision import gram_of, root_of
 
 FOLDS = 10
@@ -43,13 +43,14 @@ class Spread:
     def _held_out(self, rows: Array) -> tuple[Array, Array]:
         land = self._landscape
         ends, values = rows.copy(), np.empty(len(rows))
+        steps = min(MAX_STEPS, affordable_steps(self._free))
         for fold in np.array_split(np.arange(len(rows)), min(FOLDS, len(rows))):
             try:
                 root = root_of(land.contents.gram - gram_of(land.weights, rows[fold]), land.contents.prior)
             except np.linalg.LinAlgError:  # unlearning has already taken part of these rows out
                 root = land.root
             points = rows[fold]
-            values[fold] = descend(land.weights, root, points, self._free, land.reach, land.stride, MAX_STEPS)
+            values[fold] = descend(land.weights, root, points, self._free, land.reach, land.stride, steps)
             ends[fold] = points
         return ends, values
 

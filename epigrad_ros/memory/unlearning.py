@@ -83,22 +83,22 @@ def _without(landscape: Landscape, gone: Array) -> Contents:
     halves = _halves(root @ (share * gram_of(weights, rows[kept]) + prior * identity) @ root.T)
     shrink = scipy.linalg.solve_triangular(root, halves @ root, lower=True)
     gram = _without_negatives(shrink @ (contents.gram + prior * identity) @ shrink.T - prior * identity)
-    return _keeping(contents, gram, kept)
+    return _keeping(landscape, gram, kept)
 
 
 def _with_gram(before: Landscape, gram: Array) -> Contents:
     contents = before.contents
     rows = before.tuning.whiten(contents.digest.rows)
     after = uncertainties(before.weights, root_of(gram, contents.prior), rows)
-    return _keeping(contents, gram, after < GONE * before.values(rows))
+    return _keeping(before, gram, after < GONE * before.values(rows))
 
 
-def _keeping(contents: Contents, gram: Array, kept: Array) -> Contents:
+def _keeping(before: Landscape, gram: Array, kept: Array) -> Contents:
     """The contents with a new matrix. If no row is kept, the old ones stay but count for nothing."""
-    digest = contents.digest
+    digest = before.contents.digest
     count = digest.count * int(kept.sum()) // len(kept)
     digest = replace(digest, rows=digest.rows[kept] if count else digest.rows, count=count)
-    return replace(contents, gram=gram, digest=digest, whole=False)
+    return replace(before.contents, gram=gram, digest=digest, whole=False, edge_limit=before.edge)
 
 
 def _halves(matrix: Array) -> Array:
