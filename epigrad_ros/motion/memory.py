@@ -206,7 +206,8 @@ class MotionMemory:
             names = section.array("unlearned/names", (None,), str).tolist()
             checks.whole("the number of unlearned examples", len(names), 0, MAX_UNLEARNED)
             members = section.array("unlearned/members", (len(names), len(shown.runs)), bool)
-            motion._state = State(motion._fit(shown), tuple(zip(names, map(np.flatnonzero, members), strict=True)))
+            model = fit_model(shown, motion._seed)  # here: an executor's worker may still be starting
+            motion._state = State(model, tuple(zip(names, map(np.flatnonzero, members), strict=True)))
         return motion
 
     def save(self, path: archive.FilePath) -> None:
