@@ -20,7 +20,7 @@ SMOOTHINGS = np.logspace(-8, -1.5, 14)  # α / N; below the first, rounding in t
 BY_HEART = (2.0, 1e-6)  # the scale and smoothing for samples too few to tell noise from pattern: each is a minimum
 GOOD_ENOUGH = 0.95  # the smoothest choice with this share of the best score wins: finer ones add false minima
 DOUBT = 3.0  # standard errors taken off each score, as a few rows can carry that of a fine choice; fewer for few rows
-FREEDOM_COST = 4.0  # off the log of a score, for each degree of freedom a row: ripples hurt recall more than the score
+FREEDOM_COST = 4.0  # off the log score, per degree of freedom and scored row: ripples hurt recall more than a score
 SCORED_ROWS = 1024
 SCORED_DIRECTIONS = 3
 ROUNDING = 1e-14  # a column whose range is below this share of its size holds one value
@@ -142,7 +142,7 @@ def _smoothest_good_choice(
     weights = [unit_weights(rows.shape[1], scale, settings) for scale in scales]
     scores, errors, freedoms = np.stack([_scores(w, rows, scored, axes, picks, smoothings) for w in weights], axis=1)
     scores -= min(DOUBT, np.sqrt(len(scored)) / 4) * errors
-    scores *= np.exp(-FREEDOM_COST * np.sign(scores) * freedoms / len(rows))
+    scores *= np.exp(-FREEDOM_COST * np.sign(scores) * freedoms / len(scored))
     good = scores >= min(scores.max(), GOOD_ENOUGH * scores.max())
     row, column = np.unravel_index(np.where(good, freedoms, np.inf).argmin(), good.shape)
     return scales[row], float(smoothings[column])
