@@ -29,6 +29,7 @@ NODE, SIMULATOR = "epigrad_ros.ros.node", "epigrad_ros.ros.simulator"
 FRAME = "world"
 PATIENCE = 60.0  # seconds; generous, for a busy machine
 FIRST_START = 600.0  # seconds, which may include compiling
+LONGEST_FIT = 300.0  # seconds; on an overloaded machine, the worker gets what the node leaves over
 SERVICES = {
     "solve_ik": SolveIk,
     "solve_path": SolvePath,
@@ -149,7 +150,7 @@ class Client:
             )
             return len(found) >= len(messages)
 
-        wait_for(complete, f"{len(messages)} acknowledgements", period=0.001)
+        wait_for(complete, f"{len(messages)} acknowledgements", LONGEST_FIT, period=0.001)
         return list(found.values())
 
     def unlearn(self, **fields: Any) -> Any:

@@ -41,6 +41,7 @@ class Soak:
     calls: Counter[str]
     changes: int
     refused_changes: list[str]
+    longest_change: float  # seconds until it was acknowledged
     joint_rate: float
     next_state_rate: float
     megabytes: np.ndarray  # of the node and its worker, at even times
@@ -65,9 +66,10 @@ def soak(seconds: float) -> Soak:
         wait_for(lambda: states and all(ros_caller.SOLVING in each.output for each in callers), "the load to begin")
 
         began, before, sizes = time.monotonic(), states["n"], []
-        changes = _changes(client, body)
+        changes, longest = _changes(client, body), 0.0
         while (elapsed := time.monotonic() - began) < seconds:
             outcomes.append(next(changes))
+            longest = max(longest, time.monotonic() - began - elapsed)
             sizes.append(sum(process.memory_info().rss for process in family(node)) / 1e6)
             time.sleep(CHANGE_PERIOD)
         next_state_rate = (states["n"] - before) / elapsed
@@ -75,7 +77,7 @@ def soak(seconds: float) -> Soak:
         driver.stop()
         refused = [outcome.message for outcome in outcomes if not outcome.accepted]
         joint_rate = float(driver.output.split()[-1])
-        return Soak(calls, len(outcomes), refused, joint_rate, next_state_rate, np.array(sizes), client.status)
+        return Soak(calls, len(outcomes), refused, longest, joint_rate, next_state_rate, np.array(sizes), client.status)
 
 
 def _changes(client: Client, body: SimulatedArm) -> Iterator[Any]:
@@ -108,6 +110,7 @@ def rows() -> Iterator[Row]:
         ("answers in the unlearned box", result.calls["shunned"], "", "0"),
         ("changes sent", result.changes, "", ""),
         ("changes refused", len(result.refused_changes), "", "0"),
+        ("longest wait for an acknowledgement", result.longest_change, "s", ""),
         ("false alarms of a changed arm", result.status.changes, "", "0"),
         ("poses left unpaired", dropped["unpaired"], "", ""),
         ("samples stored", result.status.samples, "", ""),

@@ -9,36 +9,43 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.callback_groups import CallbackGroup
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+from rclpy.waitable import Waitable
 
 from epigrad_ros.errors import EpigradError
 
 CAPACITY = 8  # subscriptions in a lane, and services
 PATIENCE = 100_000_000  # nanoseconds between looks at whether to stop, and at new entities
-BURST = 32  # messages taken from one topic before the others get a turn
 WAITING_REQUESTS = 1000  # per service; the middleware drops the oldest beyond this
 
 
-class Lane(CallbackGroup):
+class Lane(ReentrantCallbackGroup):
     """A callback group that executors leave alone. `run` serves it."""
 
     def __init__(self, node: Node) -> None:
         super().__init__()
         self._node = node
-        self._subscriptions: tuple[Any, ...] = ()
+        self._subscriptions: tuple[tuple[Any, int], ...] = ()  # each with the messages that it may take in a turn
         self._services: tuple[Any, ...] = ()
 
-    def can_execute(self, entity: Any) -> bool:
-        return False
+    def can_execute(self, entity: Any) -> Any:
+        return isinstance(entity, Waitable)  # the executor still warns of a publisher with an incompatible QoS
 
     def subscribe(
-        self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile, raw: bool = False
+        self,
+        kind: Any,
+        topic: str,
+        callback: Callable[[Any], None],
+        qos: QoSProfile,
+        raw: bool = False,
+        drain: bool = False,
     ) -> None:
+        """With `drain`, all waiting messages are taken in one turn, so that what is served next sees the newest."""
         subscription = self._node.create_subscription(kind, topic, callback, qos, callback_group=self, raw=raw)
-        self._subscriptions += (subscription,)
+        self._subscriptions += ((subscription, qos.depth if drain else 1),)
 
     def serve(self, kind: Any, name: str, callback: Callable[[Any, Any], None]) -> None:
         """Offer a service. `callback` fills in the response; what it raises becomes a refusal with that message."""
@@ -52,22 +59,22 @@ class Lane(CallbackGroup):
         while not stop.is_set():
             subscriptions, services = self._subscriptions, self._services
             waiting.clear_entities()
-            for subscription in subscriptions:
+            for subscription, _ in subscriptions:
                 waiting.add_subscription(subscription.handle)
             for service in services:
                 waiting.add_service(service.handle)
             waiting.wait(PATIENCE)
             # Topics first: a request without a start wants the newest joint states.
-            for index, subscription in enumerate(subscriptions):
+            for index, (subscription, most) in enumerate(subscriptions):
                 if waiting.is_ready("subscription", index):
-                    guarded(self._node, self._receive, subscription)
+                    guarded(self._node, self._receive, subscription, most)
             for index, service in enumerate(services):
                 if waiting.is_ready("service", index):
                     guarded(self._node, self._answer, service)
 
     @staticmethod
-    def _receive(subscription: Any) -> None:
-        for _ in range(min(BURST, subscription.qos_profile.depth)):
+    def _receive(subscription: Any, most: int) -> None:
+        for _ in range(most):
             taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
             if taken is None:
                 return

@@ -26,9 +26,9 @@ class Learning:
         self._lock = threading.Lock()
         self._newest: tuple[float, float] | None = None  # the last pose's stamp, and when it came
         self._surprise = node.create_publisher(Surprise, "~/surprise", 1000)
-        lane.subscribe(JointState, "joint_states", self._on_joints, STREAM)
-        lane.subscribe(PoseStamped, "tool_pose", self._on_pose, STREAM)
-        lane.subscribe(PointStamped, "tool_point", self._on_point, STREAM)
+        lane.subscribe(JointState, "joint_states", self._on_joints, STREAM, drain=True)
+        lane.subscribe(PoseStamped, "tool_pose", self._on_pose, STREAM, drain=True)
+        lane.subscribe(PointStamped, "tool_point", self._on_point, STREAM, drain=True)
 
     def _on_joints(self, state: Any) -> None:
         stamp = convert.seconds(state.header.stamp)

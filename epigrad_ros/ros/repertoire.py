@@ -35,13 +35,7 @@ def demonstration(arm: ArmMemory | None, names: list[str], states: Array, times:
         states = states[:, [names.index(name) for name in POSE[: len(names)]]]
         return Demonstration(states, np.array(times), POSITION if len(names) == len(POSITION) else None)
     if arm is not None:
-        if not (own := [name for name in names if name in arm.joint_names]):
-            raise EpigradError(
-                f"joint_names has the unknown '{names[0]}'; this memory has: {', '.join(arm.joint_names)}"
-            )
-        if len(own) < len(arm.joint_names):
-            _places(arm, names)  # a whole arm may come with its gripper; in part of one, a strange name is a mistake
-        states, names = states[:, [names.index(name) for name in own]], own
+        _places(arm, names)
         states = np.where(_continuous(arm, names), np.unwrap(states, axis=0), states)
     return Demonstration(states, np.array(times), tuple(names))
 

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PointStamped
 from sensor_msgs.msg import JointState
-from support.ros import assert_accepted_by_a_controller, assert_reaches, connect, target_at
+from support.ros import assert_accepted_by_a_controller, assert_reaches, connect, refusal, target_at
 from trajectory_msgs.msg import JointTrajectory
 
-from benchmarks.ros_client import SIMULATOR, joint_state, miss, move_of, stamped_pose, wait_for
+from benchmarks.ros_client import SIMULATOR, joint_state, miss, move_of, path_request, serving, stamped_pose, wait_for
 from benchmarks.ros_driver import Driver
+from epigrad_ros import ArmMemory
 from epigrad_ros.ros.convert import point_of
 from epigrad_ros.ros.isolation import start_node
 
@@ -69,6 +70,18 @@ def test_a_pose_or_a_point_becomes_a_command_within_the_speed_limit(served, pand
         )
     for command in commands:
         assert_accepted_by_a_controller(command, panda.joint_names, panda.home, 1.0)
+
+
+def test_a_command_names_the_controllers_joints_and_may_not_leave_out_one_that_matters(visitor, panda, tmp_path):
+    joints = np.column_stack([panda.random_joints(100, np.random.default_rng(0)), np.full(100, 0.04)])
+    ArmMemory([*panda.joint_names, "finger"]).learn(joints, *panda.poses(joints[:, :7])).save(tmp_path / "arm.npz")
+    request = path_request([target_at(panda, joints[1, :7])[0]], None, joints[1])
+    with serving(visitor, memory_file=tmp_path / "arm.npz", command_joints=panda.joint_names[::-1]):
+        trajectory = visitor.call("solve_path", request).trajectory
+        assert trajectory.joint_names == list(panda.joint_names[::-1])
+        assert np.allclose(trajectory.points[0].positions, joints[1, 6::-1], atol=1e-3)
+    with serving(visitor, memory_file=tmp_path / "arm.npz", command_joints=panda.joint_names[1:]):
+        assert "panda_joint1" in refusal(visitor.call("solve_path", request))
 
 
 def test_the_simulated_arm_follows_a_circle_at_200_hz_on_one_branch(served, panda, commands):

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from epigrad_ros.msg import Unlearn
+from epigrad_ros.srv import SolveIk
 from rosidl_parser.definition import NamespacedType
 from trajectory_msgs.msg import JointTrajectory
 
 from benchmarks.ros_client import serving, wait_for
 from benchmarks.ros_driver import Driver
 from epigrad_ros import ArmMemory
-from epigrad_ros.msg import Unlearn
 from epigrad_ros.ros.settings import Settings
-from epigrad_ros.srv import SolveIk
 
 MANUAL = (Path(__file__).parents[2] / "docs/ros.md").read_text()
 TYPES = {"epigrad_ros/msg/Unlearn": Unlearn, "trajectory_msgs/msg/JointTrajectory": JointTrajectory}

@@ -6,7 +6,7 @@ from epigrad_ros.msg import NextState
 from support.ros import assert_accepted_by_a_controller, refusal, target_at
 from trajectory_msgs.msg import JointTrajectory
 
-from benchmarks.ros_client import demonstration, move_of, swings, wait_for
+from benchmarks.ros_client import demonstration, move_of, serving, swings, wait_for
 from benchmarks.ros_driver import Driver
 
 POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -125,3 +125,17 @@ def test_bad_demonstrations_are_refused_and_the_good_ones_beside_them_are_learne
     assert all(any(word in message for message in refusals) for word in bad), refusals
     assert {motion.name: motion.demonstrations for motion in served.status.motions} == {"swing": 16, "mixed": 2}
     assert served.unlearn(forget_motion="mixed").accepted
+
+
+def test_a_motion_needs_no_tool_poses_and_is_executed_only_from_a_known_pose(visitor, panda):
+    with serving(visitor):
+        assert "none" in refusal(visitor.call("sample_trajectory"))
+        assert visitor.demonstrate(demonstration("", panda.joint_names, swings(panda.home, [1])[0]))[0].accepted
+        answer = visitor.call("sample_trajectory")
+        assert (answer.success, "not checked" in answer.message) == (True, True)
+        assert move_of(answer.trajectory).times[0] > 3
+        assert "joint_states" in refusal(visitor.call("sample_trajectory", execute=True))
+        with Driver(visitor.node, panda, lambda _: panda.home):
+            states = visitor.listen("epigrad/next_state", NextState)
+            assert wait_for(lambda: states, "a next state")[0].motion == "default"
+            assert visitor.call("sample_trajectory", execute=True).success
