@@ -1,5 +1,6 @@
 """A client of the `epigrad` node and the simulator, whose every call waits for its result."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -22,7 +23,7 @@ from epigrad_ros.ros import convert
 from epigrad_ros.ros.isolation import Child
 from epigrad_ros.srv import SampleTrajectory, SolveIk
 
-TIMEOUT = 300.0  # seconds; the longest wait is for a busy machine to compile the node's kernels
+TIMEOUT = 300.0  # seconds, for a node that serves; generous, for a busy machine
 MOVE_SPEED = 2.0  # rad/s, on average
 SHORTEST_MOVE = 0.4  # seconds
 AT_REST = 1e-3  # rad/s
@@ -58,18 +59,27 @@ class Client:
     def joints(self) -> Array:
         return np.array(self.state.position)
 
-    def wait(self, what: str, done: Callable[[], object]) -> None:
-        deadline = time.monotonic() + TIMEOUT
+    def wait(self, what: str, done: Callable[[], object], timeout: float = TIMEOUT) -> None:
+        deadline = time.monotonic() + timeout
         while not done():
             for name, child in self._children.items():
                 if not child.running:
                     raise EpigradError(f"{name} ended with code {child.process.returncode}: {child.output[-1000:]}")
             if time.monotonic() > deadline:
                 lacks = f"; the node reports: {self.status.lacks}" if self.status.lacks else ""
-                raise EpigradError(f"waited {TIMEOUT:.0f} s for {what}{lacks}")
+                raise EpigradError(f"waited {timeout:.0f} s for {what}{lacks}")
             if self._interrupted():
                 raise KeyboardInterrupt
             self._executor.spin_once(0.05)
+
+    def wait_for_node(self, tick: Callable[[], object] = lambda: None) -> None:
+        """Wait for the first status, however long the node takes to compile its kernels."""
+
+        def started() -> bool:
+            tick()
+            return self.status.header.stamp.sec > 0
+
+        self.wait("the node to start", started, math.inf)
 
     def solve(self, position: Array, orientation: Array) -> Array:
         """The answer of `~/solve_ik` from where the arm is, in the simulator's order of joints."""

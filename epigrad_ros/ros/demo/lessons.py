@@ -24,6 +24,7 @@ SHOWN = (LEFT,) * 4 + (RIGHT,) * 12
 
 def let_explore(client: Client, report: Callable[[float], object] = lambda share: None) -> None:
     """Wait until the node has watched every joint sweep its range and is ready. `report` hears how far that is."""
+    client.wait_for_node()
     samples = SWEEP / client.simulator_parameter("explore_speed") * client.simulator_parameter("pose_rate")
 
     def learned() -> bool:

@@ -45,9 +45,4 @@ def _play(world: SimulatedArm, output: Path, gui: bool, node: Node, interrupted:
 def _wait_for_start(client: Client) -> None:
     layout = "  waiting for the node, which compiles its kernels at its first start: {elapsed}"
     with tqdm(bar_format=layout, leave=False, disable=None, miniters=0) as clock:
-
-        def started() -> bool:
-            clock.update(0)
-            return client.status.header.stamp.sec > 0
-
-        client.wait("the node to start", started)
+        client.wait_for_node(lambda: clock.update(0))
