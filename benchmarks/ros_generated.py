@@ -7,7 +7,7 @@ from typing import Any
 
 from rosidl_parser.definition import AbstractSequence, AbstractString, BasicType
 
-FLOATS = (math.nan, math.inf, -math.inf, 0.0, -0.0, 5e-324, 1e-9, -1.0, 1.0, 7.0, 1e3, 1e30, -1e99, 1e160, 1.7e308)
+FLOATS = (math.nan, math.inf, -math.inf, 0.0, -0.0, 5e-324, 1e-9, -1.0, 1.0, 7.0, 1e6, 1e30, -1e99, 1e160, 1.7e308)
 TEXTS = (
     "",
     " ",

@@ -31,7 +31,7 @@ def timed(start: Array, waypoints: Array, max_speed: float, times: Array | None 
 
     Given the waypoints' own `times`, it keeps their rhythm, and slows all of it alike if any part is too fast.
     """
-    distances = np.abs(np.diff(waypoints, axis=0, prepend=start[None])).max(axis=1)
+    distances = np.abs(np.diff(checks.finite("waypoints", waypoints), axis=0, prepend=start[None])).max(axis=1)
     steps = distances / checks.positive("max_speed", max_speed)
     if times is not None and len(times) > 1:
         shown = np.diff(times)

@@ -161,5 +161,7 @@ def _demonstration_of(known: Knowledge, trajectory: Any) -> Demonstration:
     convert.columns_of("joint_names", trajectory.joint_names, ())
     names = [limits.short("a joint's name", name) for name in trajectory.joint_names]
     states = convert.rows_of("points", trajectory.points, len(names), limits.MAX_POINTS)
+    if (largest := abs(states).max()) > limits.MAX_VALUE:
+        raise EpigradError(f"points has a position of size {largest:g}; the limit is {limits.MAX_VALUE:,}")
     times = [convert.seconds(point.time_from_start) for point in trajectory.points]
     return repertoire.demonstration(known.arm, names, states, times)

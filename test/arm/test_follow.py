@@ -88,3 +88,8 @@ def test_a_shown_rhythm_is_kept_and_slowed_evenly_when_it_is_too_fast():
     waypoints, times = np.array([[0.0], [0.1], [1.1]]), np.array([0.0, 1.0, 2.0])
     assert np.diff(timed(np.zeros(1), waypoints, 2.0, times).times) == pytest.approx([1, 1])
     assert np.diff(timed(np.zeros(1), waypoints, 0.5, times).times) == pytest.approx([2, 2])
+
+
+def test_no_move_holds_nan():
+    with pytest.raises(EpigradError, match="NaN"):
+        timed(np.zeros(1), np.array([[0.0], [np.nan]]), 1.0, np.array([0.0, 1.0]))

@@ -114,6 +114,7 @@ def test_bad_demonstrations_are_refused_and_the_good_ones_beside_them_are_learne
         "empty": JointTrajectory(),
         "back": backwards,
         "NaN": demonstration("mixed", names, np.where(path > 1, np.nan, path)),
+        "1e+30": demonstration("mixed", names, np.where(path > 1, 1e30, path)),
         "elbow": demonstration("mixed", ["elbow", *names[1:]], path),
         "panda_joint7": demonstration("mixed", names[:6], path[:, :6]),
         "6 positions": demonstration("mixed", names, path[:, :6]),
