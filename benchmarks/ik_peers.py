@@ -32,9 +32,9 @@ class Solver:
     most_queries: int | None = None  # for a slow solver
 
 
-def toolbox(chain: ETS) -> Solver:
+def toolbox(chain: ETS, oriented: bool = True) -> Solver:
     """Robotics Toolbox's Levenberg-Marquardt in C++, with a tolerance that meets 0.1 mm."""
-    mask = np.ones(6)
+    mask = np.repeat([1.0, oriented], 3)
 
     def arguments(queries: Queries) -> list[tuple[Any, ...]]:
         rows = zip(queries.matrices(), queries.starts, strict=True)

@@ -18,7 +18,13 @@ __all__ = ["ArmMemory", "EpigradError", "LabelledMemory", "Memory", "MotionMemor
 # The generated `msg` and `srv` packages live apart from the source, in one place under colcon and another under pip.
 __path__ = [*pkgutil.extend_path(__path__, __name__), f"{sys.prefix}/lib/epigrad_ros/generated/epigrad_ros"]
 
-_HOMES = {"ArmMemory": "arm", "LabelledMemory": "memory", "Memory": "memory", "MotionMemory": "motion", "OutlierDetector": "memory.outliers"}
+_HOMES = {
+    "ArmMemory": "arm",
+    "LabelledMemory": "memory",
+    "Memory": "memory",
+    "MotionMemory": "motion",
+    "OutlierDetector": "memory.outliers",
+}
 
 
 def __getattr__(name: str) -> Any:

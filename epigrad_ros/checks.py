@@ -23,6 +23,11 @@ def numbers(name: str, values: ArrayLike) -> Array:
         raise EpigradError(f"{name} must be an array of real numbers: {error}") from None
 
 
+def writable(array: Array) -> Array:
+    """`array` in the one form that kernels are compiled for, copied only if need be."""
+    return np.require(array, float, ["C", "W"])
+
+
 def finite(name: str, array: Array) -> Array:
     """`array` itself, or an error that names its first NaN, infinite or absurdly large entry."""
     if array.size and not (array.min() > -LARGEST and array.max() < LARGEST):

@@ -12,18 +12,16 @@ from numpy.typing import ArrayLike
 
 from epigrad_ros import archive, checks
 from epigrad_ros.arm import solver
-from epigrad_ros.arm.chain import Chain, split_poses
+from epigrad_ros.arm.arguments import check_unlearned, checked_batch, checked_limits, checked_names, rows_to_forget
+from epigrad_ros.arm.chain import Chain
 from epigrad_ros.arm.history import History
-from epigrad_ros.arm.keepout import inspected
-from epigrad_ros.arm.kinematics import evaluated
-from epigrad_ros.arm.layout import MAX_EXAMPLES, MAX_JOINTS, MAX_REGIONS
 from epigrad_ros.arm.learner import Learner
 from epigrad_ros.arm.regions import Examples, Region, Unlearned
 from epigrad_ros.arm.report import lacks_of, report_of
 from epigrad_ros.arm.results import Observations, Prediction, Report, Solution, Solutions, Status
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.snapshot import Snapshot, snapshot_of
-from epigrad_ros.arm.solving import NOTHING, Batch, entry_point, follow, plan
+from epigrad_ros.arm.solving import NOTHING, entry_point, follow, plan
 from epigrad_ros.arm.suggestion import suggest
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
@@ -32,7 +30,6 @@ from epigrad_ros.errors import EpigradError
 CAPACITY, MAX_CAPACITY = 20_000, 200_000  # stored samples
 TIME_BUDGET = 0.02  # s
 MAX_SUGGESTIONS = 1_000
-MAX_NAME = 256  # characters
 _FIRST_ROUND, _ONE_STEP = plan(), plan(last=1, swept=True, chained=True)
 _SOLVED, _record = Status.SOLVED, tuple.__new__
 
@@ -71,10 +68,10 @@ class ArmMemory:
         time_budget: float = TIME_BUDGET,
         executor: Executor | None = None,
     ) -> None:
-        self.joint_names, self.frame = _checked_names(joint_names), frame
+        self.joint_names, self.frame = checked_names(joint_names), frame
         self._learner = Learner(
             self.joint_names,
-            None if limits is None else _checked_limits(limits, self.joint_names),
+            None if limits is None else checked_limits(limits, self.joint_names),
             checks.whole("seed", seed, 0, 2**63 - 1),
             checks.whole("capacity", capacity, 100, MAX_CAPACITY),
             executor,
@@ -181,22 +178,7 @@ class ArmMemory:
 
         Given `joints` alone, every sample at them goes; with the poses, only those that also measured these.
         """
-        if (joints is None) == (between is None):
-            raise EpigradError("forget takes either samples or between=(first time, last time)")
-        if joints is None:
-            window = checks.numbers("between", between)
-            if window.shape != (2,) or not window[0] <= window[1]:
-                raise EpigradError(f"between is {between}; expected a first time and a last time, in that order")
-
-            def wrong(samples: Samples) -> Array:
-                return (window[0] <= samples.times) & (samples.times <= window[1])
-        else:
-            rows = checks.table("joints", joints, self._width)
-            places = None if positions is None else checks.table("positions", positions, 3, len(rows))
-
-            def wrong(samples: Samples) -> Array:
-                return samples.matching(rows, positions=places)
-
+        wrong = rows_to_forget(self._width, joints, positions, orientations, between)
         with self._learning:
             history, count = self._learner.forget(self._state.history, wrong)
             self._swap(history)
@@ -245,17 +227,7 @@ class ArmMemory:
             raise EpigradError(f"the memory is not ready: {lacks_of(state.history)}")
         if previous is not None:
             rows = model.kinematics.arrived(rows, checks.table("previous", previous, self._width, len(rows)))
-        found = evaluated(snapshot.record, rows, parts=1, familiar=True)
-        familiarity = (
-            found.familiarity * inspected(snapshot.record, rows).outside if snapshot.unlearned else found.familiarity
-        )
-        (positions, orientations), epistemic = split_poses(found.poses), found.covariances[:, 0]
-        aleatoric = np.zeros_like(epistemic) + model.noise[:3, :3]
-        row = 0 if np.ndim(joints) == 1 else slice(None)
-        orientation = orientations[row] if model.oriented else None
-        return Prediction(
-            positions[row], orientation, familiarity[row], (epistemic + aleatoric)[row], epistemic[row], aleatoric[row]
-        )
+        return snapshot.predict(rows, 0 if np.ndim(joints) == 1 else slice(None))
 
     def solve(
         self, position: ArrayLike, orientation: ArrayLike | None = None, start: ArrayLike | None = None
@@ -272,7 +244,7 @@ class ArmMemory:
     ) -> Solutions:
         """`solve` for each row, on all cores, from one `start` or from one for each."""
         state = self._state
-        batch = self._batch(state, positions, orientations, start, many_starts=True)
+        batch = checked_batch(state.snapshot, positions, orientations, start, many_starts=True)
         if state.snapshot.ready and len(batch.starts):
             batch.run_on_all_cores(_FIRST_ROUND)
             batch.persist(self._time_budget)
@@ -290,7 +262,7 @@ class ArmMemory:
         No straight move, from `start` on, enters what was unlearned. From a failure on, rows hold the last good joints.
         """
         state, max_step = self._state, checks.positive("max_step", max_step)
-        batch = self._batch(state, positions, orientations, start, many_starts=False)
+        batch = checked_batch(state.snapshot, positions, orientations, start, many_starts=False)
         fallback = (
             follow(batch, max_step, self._time_budget) if state.snapshot.ready and len(batch.starts) else batch.starts
         )
@@ -367,7 +339,7 @@ class ArmMemory:
                 return _record(Solution, (True, _SOLVED, joints, joints, figures[1], figures[2], ""))
         target = checks.vector("position", position, 3)
         quaternion = None if orientation is None else checks.vector("orientation", orientation, 4)
-        batch = self._batch(state, target, quaternion, start, many_starts=False, plural="")
+        batch = checked_batch(state.snapshot, target, quaternion, start, many_starts=False)
         if figures is not None and figures[0] != solver.INVALID:
             batch.answers[0], batch.figures[0] = joints, figures
         elif snapshot.ready:
@@ -375,24 +347,6 @@ class ArmMemory:
         if what is _FIRST_ROUND:
             batch.persist(self._time_budget)
         return batch.solution(lacks_of(state.history))
-
-    def _batch(
-        self, state: _State, positions: Any, orientations: Any, start: Any, many_starts: bool, plural: str = "s"
-    ) -> Batch:
-        snapshot, places = state.snapshot, checks.table(f"position{plural}", positions, 3)
-        if orientations is not None:
-            checks.quaternions(f"orientation{plural}", orientations, len(places))
-            orientations = checks.table("orientations", orientations, 4)  # the kernel scales them, as for `solve`
-            if snapshot.ready and not snapshot.oriented:
-                raise EpigradError("this memory learned positions only, so it cannot solve for an orientation")
-        if start is None:
-            middle = np.zeros(self._width) if snapshot.model is None else snapshot.model.kinematics.space.middle
-            starts = snapshot.completed(np.clip(middle, *snapshot.bounds.T))
-        elif many_starts and checks.numbers("start", start).ndim > 1:
-            starts = checks.table("start", start, self._width, len(places))
-        else:
-            starts = checks.vector("start", start, self._width)
-        return Batch.of(snapshot, places, orientations, starts)
 
     def _snapshot(self, history: History, unlearned: tuple[Unlearned, ...]) -> Snapshot:
         learner = self._learner
@@ -409,38 +363,6 @@ class ArmMemory:
             )
 
     def _swap_unlearned(self, unlearned: tuple[Unlearned, ...]) -> None:
-        names = [entry.name for entry in unlearned]
-        for entry in unlearned:
-            entry.check_width(self._width)
-            if not isinstance(entry.name, str) or len(entry.name) > MAX_NAME:
-                raise EpigradError(f"the name of a place to unlearn must be text of at most {MAX_NAME} characters")
-            if names.count(entry.name) > 1:
-                raise EpigradError(f"the name {entry.name!r} is taken; lift it first, or choose another")
-        examples = sum(len(entry.region.joints) for entry in unlearned if isinstance(entry.region, Examples))
-        if len(unlearned) > MAX_REGIONS or examples > MAX_EXAMPLES:
-            raise EpigradError(
-                f"{len(unlearned)} places with {examples:,} examples are past the limit of {MAX_REGIONS} and {MAX_EXAMPLES:,}"
-            )
+        check_unlearned(unlearned, self._width)
         state = self._state
         self._state = _State(state.history, self._snapshot(state.history, unlearned), state.revision + 1)
-
-
-def _checked_names(joint_names: Sequence[str]) -> tuple[str, ...]:
-    names = () if isinstance(joint_names, str) or not np.iterable(joint_names) else tuple(joint_names)
-    if not 0 < len(names) <= MAX_JOINTS or not all(
-        isinstance(name, str) and 0 < len(name) <= MAX_NAME for name in names
-    ):
-        raise EpigradError(f"joint_names must be a list of 1 to {MAX_JOINTS} names, each of 1 to {MAX_NAME} characters")
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise EpigradError(f"joint_names has {repeated[0]!r} more than once")
-    return tuple(map(str, names))
-
-
-def _checked_limits(limits: ArrayLike, names: tuple[str, ...]) -> Array:
-    array = checks.numbers("limits", limits)
-    if array.shape != (len(names), 2):
-        raise EpigradError(f"limits has shape {array.shape} for {len(names)} joints; expected ({len(names)}, 2)")
-    for name, (lower, upper) in zip(names, array, strict=True):
-        if not lower <= upper or lower == np.inf or upper == -np.inf:
-            raise EpigradError(f"the limits of {name!r} run from {lower} to {upper}; expected lower ≤ upper")
-    return array.copy()

@@ -10,7 +10,7 @@ import numpy as np
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm.chain import COLUMN, axis_motion
-from epigrad_ros.arm.geometry import ORIGIN, Pose, Vector, Z, displaced, dot, plus, sine_cosine, times, vector_at
+from epigrad_ros.arm.geometry import ORIGIN, ZERO, Pose, Vector, Z, displaced, dot, plus, sine_cosine, times, vector_at
 from epigrad_ros.arm.layout import MAX_KNOTS, TERMS, Record, put
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import inlined
@@ -35,12 +35,13 @@ class Bends:
     backlash: Array
 
     @classmethod
-    def straight(cls, seen: Array) -> "Bends":
-        """No error yet, for axes whose readings cover `seen` (m, 2). Three intervals lie beyond each end."""
+    def straight(cls, seen: Array, count: int) -> "Bends":
+        """No error yet, for axes whose `count` readings cover `seen` (m, 2). Three intervals lie beyond each end."""
         span = np.maximum(seen[:, 1] - seen[:, 0], KNOT_SPACING)
-        intervals = np.minimum(np.ceil(span / KNOT_SPACING), MAX_KNOTS - 9)
+        intervals = np.minimum(np.ceil(span / KNOT_SPACING), min(1 + count // 3, MAX_KNOTS - 9))
         scale = np.column_stack([seen[:, 0] - 3 * span / intervals, intervals / span, intervals + 6])
-        return cls(np.zeros((len(seen), TERMS)), scale, *np.zeros((2, len(seen), MAX_KNOTS)), np.zeros(len(seen)))
+        flat = np.zeros((len(seen), MAX_KNOTS))
+        return cls(np.zeros((len(seen), TERMS)), scale, flat, flat, np.zeros(len(seen)))
 
     def write(self, record: Record) -> None:
         put(record, bent=1, terms=self.terms, knot_scale=self.knot_scale)
@@ -111,7 +112,7 @@ def bend_joints(model: Record, work: Record) -> None:
 @inlined
 def sagged(model: Record, work: Record, pose: Pose) -> Pose:
     """`pose` after each joint has yielded in proportion to its levers. Writes the `motions` and levers."""
-    shift = turn = (0.0, 0.0, 0.0)
+    shift = turn = ZERO
     up = times(1 / model.size, vector_at(work.frames, 0, Z))
     for axis in range(model.axes):
         motion = axis_motion(model.table, work.frames, axis, pose[9:12])

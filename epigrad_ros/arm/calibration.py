@@ -39,10 +39,14 @@ class Fold:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A model fitted to all the samples, and the same fit with each block of them left out."""
+    """A model fitted to all the samples, and the same fit with each block of them left out.
+
+    `tuned` settings were chosen on all the samples, and make the held-out errors a little too small.
+    """
 
     kinematics: Kinematics
     folds: list[Fold]
+    tuned: float = 0.0
 
     @property
     def held_out(self) -> Array:
@@ -54,9 +58,9 @@ class Calibration:
         return float(lengths(self.held_out)[:, 0].mean())
 
 
-def folds_of(count: int) -> list[slice]:
-    """Blocks of consecutive rows; more of them where rows are scarce."""
-    edges = np.linspace(0, count, 1 + min(count, 10 if count <= 500 else 5)).astype(int)
+def folds_of(count: int, pliant: bool) -> list[slice]:
+    """Blocks of consecutive rows; fewer of them where many rows will go into a large readout."""
+    edges = np.linspace(0, count, 1 + min(count, 5 if count > (500 if pliant else 4_000) else 10)).astype(int)
     return [slice(*ends) for ends in pairwise(edges)]
 
 
@@ -102,7 +106,7 @@ def _moved(kinematics: Kinematics, step: Array) -> Kinematics:
 
 def polish(kinematics: Kinematics, samples: Samples) -> Calibration:
     """Gauss–Newton on the links of a rigid chain, with the errors weighted by their own covariance."""
-    precisions, folds = _link_precisions(kinematics), folds_of(len(samples))
+    precisions, folds = _link_precisions(kinematics), folds_of(len(samples), kinematics.pliant)
     for steps_left in reversed(range(MAX_STEPS)):
         errors, sensitivities, _ = kinematics.linearised(samples)
         whitener = _whitener(errors, kinematics.size)
@@ -143,7 +147,7 @@ class _BendProblem:
 
     def __init__(self, kinematics: Kinematics, samples: Samples) -> None:
         assert kinematics.bends is not None
-        self.samples, self.folds = samples, folds_of(len(samples))
+        self.samples, self.folds = samples, folds_of(len(samples), kinematics.pliant)
         chain, outputs = kinematics.chain, samples.outputs
         axes = len(chain)
         self.errors, sensitivities, splines = kinematics.linearised(samples)
@@ -192,8 +196,9 @@ class _BendProblem:
         kept[part] = values[part]
         return kept
 
-    def learn_priors(self, link_precisions: Array) -> tuple[Array, float] | None:
-        """The prior precisions and the noise that make the errors most probable (MacKay's evidence updates).
+    def learn_priors(self, link_precisions: Array) -> tuple[Array, float, float] | None:
+        """The prior precisions and the noise that make the errors most probable (MacKay's evidence updates),
+        and how many of the terms the samples then determine.
 
         `None` if a rigid chain makes them about as probable.
         """
@@ -224,17 +229,17 @@ class _BendProblem:
             variances = np.clip(variances, 1e-16, LARGEST_BEND**2)
         precisions = noise / variances
         precisions[self.links] = link_precisions
-        return precisions, noise
+        return precisions, noise, determined[self.terms].sum()
 
 
 def bend(rigid: Kinematics, samples: Samples) -> Calibration | None:
     """The chain with its bends, or `None` where the samples show none."""
-    straight = Bends.straight(rigid.space.seen[rigid.chain.columns])
+    straight = Bends.straight(rigid.space.seen[rigid.chain.columns], len(samples))
     kinematics = replace(rigid, bends=straight, root=None)
     problem = _BendProblem(kinematics, samples)
     if (priors := problem.learn_priors(_link_precisions(rigid))) is None:
         return None
-    precisions, noise = priors
+    precisions, noise, tuned = priors
     root = _root(problem.normal, precisions)
     values, errors = np.zeros(len(precisions)), problem.errors
     for steps_left in reversed(range(4)):  # the bends are small, so the first derivatives serve for every step
@@ -264,4 +269,4 @@ def bend(rigid: Kinematics, samples: Samples) -> Calibration | None:
         folds.append(
             Fold(fold, errors - problem.times(change).reshape(errors.shape) @ colouring.T, with_uncertainty(others))
         )
-    return Calibration(with_uncertainty(root), folds)
+    return Calibration(with_uncertainty(root), folds, tuned)

@@ -6,11 +6,11 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm.geometry import (
     ORIGIN,
+    ZERO,
     Pose,
     Vector,
     Z,
@@ -21,6 +21,7 @@ from epigrad_ros.arm.geometry import (
     pose_at,
     pose_of,
     put_pose,
+    quaternion_of,
     rotated,
     screwed,
     times,
@@ -28,7 +29,7 @@ from epigrad_ros.arm.geometry import (
     vector_at,
 )
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import inlined, kernel
+from epigrad_ros.compiled import inlined, kernel, lean_kernel
 from epigrad_ros.errors import EpigradError
 
 # A row of a chain's table is a link's pose, then these of the axis that follows it.
@@ -120,9 +121,16 @@ class Chain:
 
 def split_poses(poses: Array) -> tuple[Array, Array]:
     """Rows of 12 as positions and quaternions."""
-    return poses[:, ORIGIN:].copy(), Rotation.from_matrix(
-        poses[:, :ORIGIN].reshape(-1, 3, 3).transpose(0, 2, 1)
-    ).as_quat()
+    quaternions = np.empty((len(poses), 4))
+    _write_quaternions(np.ascontiguousarray(poses), quaternions)
+    return poses[:, ORIGIN:].copy(), quaternions
+
+
+@lean_kernel
+def _write_quaternions(poses: Array, quaternions: Array) -> None:
+    for row in range(len(poses)):
+        for i, value in enumerate(quaternion_of(pose_at(poses, row))):
+            quaternions[row, i] = value
 
 
 @inlined
@@ -150,7 +158,7 @@ def axis_motion(table: Array, frames: Array, axis: int, point: Vector) -> Vector
 @inlined
 def pose_error(pose: Pose, target: Pose, oriented: bool) -> Vector:
     """The shift and the turn that take `pose` to `target`; no turn unless `oriented`."""
-    return plus(target[9:12], -1.0, pose[9:12]) + (turn_between(pose, target) if oriented else (0.0, 0.0, 0.0))
+    return plus(target[9:12], -1.0, pose[9:12]) + (turn_between(pose, target) if oriented else ZERO)
 
 
 @inlined

@@ -59,7 +59,8 @@ class Change:
         if self.cause >= 0:
             return f"joint '{joint_names[self.cause]}' slipped by {self.amounts[0]:.4f}"
         shift, angle = 1e3 * np.linalg.norm(self.amounts[:3]), np.degrees(np.linalg.norm(self.amounts[3:]))
-        return f"the {'tool changed' if self.cause == TOOL else 'base or the sensor moved'} by {shift:.1f} mm and {angle:.1f}°"
+        what = "the tool changed" if self.cause == TOOL else "the base or the sensor moved"
+        return f"{what} by {shift:.1f} mm and {angle:.1f}°"
 
 
 def explanations(model: Model, old: Samples, new: Samples) -> list[Change]:

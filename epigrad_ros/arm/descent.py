@@ -30,6 +30,11 @@ def _solve3(rows: Vector, b: Vector) -> Vector:
 
 
 @inlined
+def _diagonal(value: float) -> Vector:
+    return value, 0.0, 0.0, 0.0, value, 0.0, 0.0, 0.0, value
+
+
+@inlined
 def _plus_outer(rows: Vector, a: Vector, b: Vector) -> Vector:
     return plus(rows[0:3], a[0], b) + plus(rows[3:6], a[1], b) + plus(rows[6:9], a[2], b)
 
@@ -42,9 +47,7 @@ def _apply(rows: Vector, a: Vector) -> Vector:
 @inlined
 def _pull(model: Record, work: Record, error: Vector, damping: float) -> Vector:
     """`(JJᵀ + damping)⁻¹ error` over the joints that are not locked, by blocks of three: shift first, then turn."""
-    lean = damping * model.size**2
-    shifts, mixed = (lean, 0.0, 0.0, 0.0, lean, 0.0, 0.0, 0.0, lean), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    turns = (damping, 0.0, 0.0, 0.0, damping, 0.0, 0.0, 0.0, damping)
+    shifts, mixed, turns = _diagonal(damping * model.size**2), _diagonal(0.0), _diagonal(damping)
     for i in range(model.active_count):
         joint = np.uint32(model.active[i])
         velocity, spin = vector_at(work.jacobian, joint, 0), vector_at(work.jacobian, joint, 3)

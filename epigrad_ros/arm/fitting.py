@@ -48,7 +48,7 @@ def fit(samples: Samples, limits: Array | None, seed: int, hint: Model | None = 
             in_radians = replace(samples, joints=np.radians(samples.joints))
             if _within(find_chain(in_radians, seed, columns=space.moving), samples, CLOSE):
                 return Lack(f"the joints span up to {space.span.max():.0f}, and look like degrees; give radians", True)
-        model = _fit_model(samples, found, limits, seed)
+        model = _fit_model(samples, found, limits, seed, _rigid_within(hint, samples))
         return model if isinstance(model, Lack) else _lack_after_fit(model, samples, seed) or model
 
 
@@ -70,7 +70,10 @@ def _lack_before_fit(samples: Samples, space: JointSpace) -> Lack | None:
         # Over a few straight moves, any joint looks tied to others. Count how many separate poses the samples visit.
         free = samples.joints[:, space.free]
         steps = np.linalg.solve(np.linalg.cholesky(np.atleast_2d(np.cov(free.T))), np.diff(free, axis=0).T)
-        if np.minimum(np.linalg.norm(steps, axis=0) / 2, 1).sum() < 3 * (len(space.free) + 1):
+        # A tie to several joints can also be chance in a smooth movement; then what it leaves over is smooth too.
+        left = (samples.joints - space.completed(samples.joints))[:, np.count_nonzero(space.coupling, axis=1) > 1]
+        smooth = (np.diff(left, axis=0).std(axis=0) + 1e-6 < 0.5 * left.std(axis=0)).any()
+        if smooth or np.minimum(np.linalg.norm(steps, axis=0) / 2, 1).sum() < 3 * (len(space.free) + 1):
             return Lack("the joints have only moved together so far; it needs more varied poses")
     return millimetres(samples)
 
@@ -87,7 +90,14 @@ def _search(samples: Samples, space: JointSpace, seed: int, hint: Model | None) 
     return find_chain(samples, seed, columns=space.moving)
 
 
-def _fit_model(samples: Samples, found: ChainFit, limits: Array | None, seed: int) -> Model | Lack:
+def _rigid_within(hint: Model | None, samples: Samples) -> float:
+    """An arm found rigid is not tested for bends again until its error passes this, or its samples double."""
+    if hint is None or hint.kinematics.flexible or len(samples).bit_length() != len(hint.rejected).bit_length():
+        return 0.0
+    return 1.05 * hint.error
+
+
+def _fit_model(samples: Samples, found: ChainFit, limits: Array | None, seed: int, enough: float) -> Model | Lack:
     """Fit, and fit again while that changes which rows look wrong."""
     pliant, chain = not _within(found, samples, CHAIN_LIKE), found.chain
     errors = Kinematics(JointSpace.of(samples.joints), samples.spread, chain).errors(samples)
@@ -101,7 +111,7 @@ def _fit_model(samples: Samples, found: ChainFit, limits: Array | None, seed: in
         centred = chain.centred(good.thinned(200).joints)
         rigid = polish(Kinematics(space, good.spread, centred, pliant=pliant), good)
         chain = rigid.kinematics.chain
-        best, used = _refine(rigid, good, seed)
+        best, used = (rigid, good) if rigid.error < max(enough, RIGID * good.spread) else _refine(rigid, good, seed)
         now_kept = inliers(best.kinematics.errors(samples), good.spread)
         if not rounds_left or np.count_nonzero(now_kept != kept) <= 0.005 * len(kept):
             break
@@ -116,8 +126,6 @@ def _fit_model(samples: Samples, found: ChainFit, limits: Array | None, seed: in
 def _refine(rigid: Calibration, samples: Samples, seed: int) -> tuple[Calibration, Samples]:
     """Add bends and a readout, each only if it lowers the held-out error. Returns the samples that this is on."""
     kinematics = rigid.kinematics
-    if rigid.error < RIGID * kinematics.size:
-        return rigid, samples
     some = samples.thinned(FLEXIBLE_ROWS)
     best = start = rigid if some is samples else polish(kinematics, some)
     if kinematics.pliant:  # the best chain may be a good start for the readout, or only mislead it
@@ -133,8 +141,9 @@ def _refine(rigid: Calibration, samples: Samples, seed: int) -> tuple[Calibratio
 def _lack_after_fit(model: Model, samples: Samples, seed: int) -> Lack | None:
     kinematics = model.kinematics
     if not model.error < USEFUL * kinematics.size:
+        error, spread = 1e3 * model.error, 1e3 * kinematics.size
         return Lack(
-            f"held-out samples are missed by {1e3 * model.error:.3g} mm in a workspace of {1e3 * kinematics.size:.3g} mm;"
+            f"held-out samples are missed by {error:.3g} mm, where the positions spread over {spread:.3g} mm;"
             " it needs more samples over a wider range, or the joints and poses do not belong together"
         )
     joints = samples[~model.rejected].thinned(200).joints

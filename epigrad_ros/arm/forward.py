@@ -15,7 +15,10 @@ from epigrad_ros.arm.chain import (
 )
 from epigrad_ros.arm.geometry import (
     ORIGIN,
+    ZERO,
+    Index,
     Pose,
+    Vector,
     displaced,
     plus,
     pose_at,
@@ -105,7 +108,7 @@ def _read_out(model: Record, features: Array, outputs: Array) -> None:
 
 
 @inlined
-def _add_motion(jacobian: Array, joint: int, scale: float, motion: tuple[float, ...]) -> None:
+def _add_motion(jacobian: Array, joint: Index, scale: float, motion: Vector) -> None:
     for output in range(6):
         jacobian[joint, output] += scale * motion[output]
 
@@ -175,7 +178,7 @@ def epistemic(model: Record, work: Record, joints: Array, first: int) -> float:
     for parameter in range(_sensitivity(model, work), count):
         rows[first, parameter] = rows[first + 1, parameter] = rows[first + 2, parameter] = 0.0
     covariance = work.covariance
-    x = y = z = (0.0, 0.0, 0.0)
+    x = y = z = ZERO
     root = model.root[: count * count].reshape(count, count)
     for row in range(count):
         a = b = c = 0.0

@@ -4,6 +4,7 @@ A pose is a tuple of 12: its x, y and z axes, then its origin. A vector is a tup
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from epigrad_ros.compiled import inlined
 
 Vector = tuple[float, ...]
 Pose = tuple[float, ...]
+Index = Any  # kernels make an index unsigned where that spares the check for a negative one
 
+ZERO: Vector = (0.0, 0.0, 0.0)
 X, Y, Z, ORIGIN = 0, 3, 6, 9  # where each vector of a pose begins
 TURN = 2 * math.pi
 HALF_TURN_MARGIN = 1e-8  # of 1 + trace: closer to half a turn, the skew part of a rotation no longer gives its axis
@@ -60,7 +63,7 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 
 @inlined
-def vector_at(table: Array, row: int, first: int) -> Vector:
+def vector_at(table: Array, row: Index, first: int) -> Vector:
     return table[row, first], table[row, first + 1], table[row, first + 2]
 
 
@@ -112,9 +115,25 @@ def pose_of(quaternion: Vector, origin: Vector) -> Pose:
 
 
 @inlined
+def quaternion_of(pose: Pose) -> Vector:
+    """`x, y, z, w` with `w` ≥ 0, from whichever column of `q qᵀ` is long enough to be accurate."""
+    x, y, z = pose[0:3], pose[3:6], pose[6:9]
+    column = y[2] - z[1], z[0] - x[2], x[1] - y[0], 1 + x[0] + y[1] + z[2]
+    if column[3] < 1:
+        if x[0] >= max(y[1], z[2]):
+            column = 1 + x[0] - y[1] - z[2], x[1] + y[0], z[0] + x[2], column[0]
+        elif y[1] >= z[2]:
+            column = x[1] + y[0], 1 - x[0] + y[1] - z[2], y[2] + z[1], column[1]
+        else:
+            column = z[0] + x[2], y[2] + z[1], 1 - x[0] - y[1] + z[2], column[2]
+    scale = math.copysign(1 / math.sqrt(dot(column[0:3], column[0:3]) + column[3] ** 2), column[3])
+    return (*times(scale, column[0:3]), scale * column[3])
+
+
+@inlined
 def rotation_of(turn: Vector) -> Pose:
     """The rotation given as `4 tan(θ/4)` times its axis: θ times it where small, and smooth up to a whole turn."""
-    return pose_of((turn[0], turn[1], turn[2], 2 - dot(turn, turn) / 8), (0.0, 0.0, 0.0))
+    return pose_of((turn[0], turn[1], turn[2], 2 - dot(turn, turn) / 8), ZERO)
 
 
 @inlined

@@ -85,7 +85,7 @@ def _overlap(model: Record, work: Record, joints: Array) -> float:
                 distances[k] += gap * gap
         for k in range(len(distances)):
             overlap += max(square - distances[k], np.float32(0))
-    return overlap / square
+    return float(overlap / square)
 
 
 @routine

@@ -40,8 +40,12 @@ def calibrated(fitted: Calibration, samples: Samples) -> tuple[Kinematics, Array
     misfits = 3 * count * np.log(distances[:, :, 0].mean(axis=1)) + np.log(variances[:, :, 0]).sum(axis=(1, 2))
     best = np.argmin(misfits + (np.log(RATIOS) / RATIO_SPREAD) ** 2)
 
-    tail, body = np.quantile(distances[best], 0.95, axis=0) / CHI_SQUARE_95, distances[best].mean(axis=0) / 3
+    tail, body = (
+        np.quantile(distances[best], 0.95, axis=0, method="weibull") / CHI_SQUARE_95,
+        distances[best].mean(axis=0) / 3,
+    )
     factors = np.maximum((count * tail + GAUSSIAN_PRIOR * body) / (count + GAUSSIAN_PRIOR), LEAST_FACTOR)
+    factors *= 1 + 2 * fitted.tuned / (3 * len(samples))  # Akaike's allowance for what was tuned on them
     scale = np.sqrt(np.repeat(factors, 3))
     return _rescaled(kinematics, RATIOS[best], factors[0]), noise * np.outer(scale, scale)
 

@@ -41,7 +41,7 @@ class JointSpace:
         products = centred.T @ centred / count
         follows, coupling = np.zeros(width, bool), np.zeros((width, width))
         leaders: list[int] = []
-        for joint in np.flatnonzero(~fixed):
+        for joint in np.flatnonzero(~fixed).tolist():
             for chosen in [*([leader] for leader in leaders), leaders]:  # a single leader, if one will do
                 multipliers = np.linalg.solve(products[np.ix_(chosen, chosen)], products[chosen, joint])
                 if products[joint, joint] - multipliers @ products[chosen, joint] < (TIED * spread[joint]) ** 2:
@@ -78,7 +78,7 @@ class JointSpace:
             wraps &= (steps > TURN - np.minimum(3 * np.quantile(steps, 0.8, axis=0), SMOOTH_STEP)).sum(axis=0) > 1
             endless = wraps | (self.span > MANY_TURNS)
         else:
-            endless = np.isinf(limits).all(axis=1)
+            endless = np.isinf(limits[:, 0]) & np.isinf(limits[:, 1])
         continuous = endless & self.turning(chain)
         middle = np.where(continuous, np.angle(np.exp(1j * joints).sum(axis=0)), self.middle)
         space = replace(self, middle=middle, continuous=continuous)

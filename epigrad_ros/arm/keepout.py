@@ -13,7 +13,7 @@ from epigrad_ros.arm.guard import inspect
 from epigrad_ros.arm.kinematics import evaluated
 from epigrad_ros.arm.layout import CONTRAST_FEATURES, Record, put
 from epigrad_ros.arm.regions import Examples, JointBox, ToolBox, ToolSphere, Unlearned
-from epigrad_ros.checks import Array
+from epigrad_ros.checks import Array, writable
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.memory.precision import gram_of, left_out, root_of, uncertainties
 from epigrad_ros.memory.projection import draw_weights
@@ -26,6 +26,7 @@ CONTRAST_PRIOR = 3e-4  # α
 CAUGHT = 0.96  # share of new poses like the examples that are refused
 SHUNNED = 0.997  # and that are avoided where another answer can be had
 TELLING = 0.3  # a contrast must catch this much more of the examples than of the usual poses, or it is chance
+SHARP = 0.75  # and one that catches this much more is not worth a second look
 JUDGED = 1_500  # rows of each kind from which the thresholds are read
 REACH_SAFETY = 2.0  # on the fastest tool motion found in the usual poses
 
@@ -42,7 +43,7 @@ def inspected(models: Array, joints: Array, as_path: bool = False, lifted: bool 
     record, count = models[0], len(joints)
     inputs = np.empty((count if lifted else 0, record.active_count + 3 * max(record.axes, 1)))
     result = Inspection(np.ones(count, bool), np.ones(count, bool), inputs)
-    inspect(models, np.require(joints, float, "CW"), result.within_limits, result.outside, inputs, as_path)
+    inspect(models, writable(joints), result.within_limits, result.outside, inputs, as_path)
     return result
 
 
@@ -103,9 +104,9 @@ def _write_contrast(models: Array, examples: Array, usual: Array, seed: int) -> 
     record = models[0]
     examples, usual = (inspected(models, rows, lifted=True).inputs for rows in (examples, usual))
     is_joint = np.arange(usual.shape[1]) < record.active_count
-    best = max(
-        (_contrast(examples, usual, view, seed) for view in (~is_joint, is_joint)), key=lambda found: found.merit
-    )
+    best = _contrast(examples, usual, ~is_joint, seed)
+    if best.merit < SHARP:
+        best = max(best, _contrast(examples, usual, is_joint, seed), key=lambda found: found.merit)
     if best.merit > TELLING:
         put(record, contrasted=1, contrast_weights=best.weights, contrast_roots=best.roots)
         put(record, contrast_edge=best.edge, contrast_comfort=best.comfort)

@@ -14,7 +14,7 @@ from epigrad_ros.arm.joints import JointSpace
 from epigrad_ros.arm.layout import MAX_AXES, TERMS, blank_model, put
 from epigrad_ros.arm.readout import Readout
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.checks import Array, positive
+from epigrad_ros.checks import Array, positive, writable
 from epigrad_ros.errors import EpigradError
 
 _VECTOR = 8  # the kernels take the posterior's root in rows of whole vectors
@@ -32,7 +32,7 @@ class Evaluation:
 def evaluated(record: Array, joints: Array, parts: int = 0, familiar: bool = False) -> Evaluation:
     count = len(joints)
     result = Evaluation(np.empty((count, 12)), np.empty((count, parts, 3, 3)), np.empty(count if familiar else 0))
-    evaluate(record, np.require(joints, float, "CW"), result.poses, result.covariances, result.familiarity)
+    evaluate(record, writable(joints), result.poses, result.covariances, result.familiarity)
     return result
 
 
@@ -52,6 +52,10 @@ class Kinematics:
     def active(self) -> Array:
         """The joints that move the tool, and that IK may choose."""
         return self.space.free if self.pliant else self.space.active(self.chain.columns)
+
+    @property
+    def flexible(self) -> bool:
+        return self.bends is not None or self.readout is not None
 
     @property
     def parameters(self) -> int:
@@ -92,7 +96,7 @@ class Kinematics:
 
     def _compare(self, samples: Samples, sensitivities: Array, splines: Array) -> Array:
         errors = np.empty((len(samples), samples.outputs))
-        compare(self.record, np.require(samples.joints, float, "CW"), samples.measured, errors, sensitivities, splines)
+        compare(self.record, writable(samples.joints), samples.measured, errors, sensitivities, splines)
         return errors
 
     def __getstate__(self) -> dict[str, Any]:

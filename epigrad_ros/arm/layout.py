@@ -161,9 +161,7 @@ def put(record: Record, **fields: Any) -> None:
             record[name] = value
 
 
-@intrinsic
-def workspace(typing_context: Any) -> Record:
-    """An uninitialised WORK on the calling kernel's stack."""
+def _stack_work(typing_context: Any) -> Any:
     record = numba.from_dtype(WORK)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -173,3 +171,6 @@ def workspace(typing_context: Any) -> Record:
         return room
 
     return record(), generate
+
+
+workspace: Any = intrinsic(_stack_work)  # in a kernel, `workspace()` is an uninitialised WORK on its stack

@@ -16,7 +16,7 @@ from epigrad_ros.arm.model import QUIET, Model
 from epigrad_ros.arm.results import Observations, Verdict
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.watch import ALLOWANCE, SUSPECT, Watch
-from epigrad_ros.checks import Array
+from epigrad_ros.checks import Array, writable
 from epigrad_ros.errors import EpigradError
 
 FEW = 4  # samples; no fit is due for fewer
@@ -117,7 +117,7 @@ class Learner:
             limit = standing_limit(np.vstack([samples.joints, *(part.thinned(100).joints for part in known)]))
         else:
             limit = standing_limit(history.model.kinematics.space.seen.T)
-        moved = moves(samples.joints, anchor, limit)
+        moved = moves(writable(samples.joints), writable(anchor), limit)
         return moved, moved <= limit
 
     def _watching(self, history: History, watch: Watch, lifted: Samples, arrived: Samples) -> History:
@@ -175,6 +175,8 @@ class Learner:
         model, run = history.model, history.watch.run
         assert model is not None
         history = replace(history, tried=len(run))
+        if not exact and np.median(model.surprise(run[-FEW:])) < ALLOWANCE:  # the old arm seems to be back
+            return history
         calm = replace(history, watch=Watch(run[:0]), tried=0)
         old = Samples.joined([history.settled[~history.rejected], history.fresh])
         changes = explanations(model, old, run)

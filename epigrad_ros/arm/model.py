@@ -89,6 +89,8 @@ class Model:
             familiar_root=familiarity.root,
             familiar_edge=familiarity.edge,
         )
+        # Whatever no rigid chain explains within the samples may grow beyond them, like the noise.
+        models[0].stray_weight *= np.sqrt(max(self.chain_error / max(self.error, QUIET[0]), 1.0))
         return models
 
     @cached_property

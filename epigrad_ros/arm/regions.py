@@ -23,7 +23,7 @@ class _Box:
         self.lower, self.upper = _frozen(checks.numbers("lower", lower)), _frozen(checks.numbers("upper", upper))
         if self.lower.ndim != 1 or self.lower.shape != self.upper.shape:
             raise EpigradError(
-                f"a box's lower has shape {self.lower.shape} and its upper {self.upper.shape}; expected two rows of one length"
+                f"a box's sides have shapes {self.lower.shape} and {self.upper.shape}; expected two rows of one length"
             )
         if len(wrong := np.flatnonzero(~(self.lower < self.upper))):
             i = wrong[0]

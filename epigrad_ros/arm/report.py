@@ -31,7 +31,7 @@ def report_of(history: History, joints: tuple[JointFacts, ...]) -> Report:
         error=math.nan if model is None else float(model.error),
         orientation_error=float(model.orientation_error) if model is not None and model.oriented else math.nan,
         chain_error=math.nan if model is None else float(model.chain_error),
-        has_readout=kinematics is not None and (kinematics.bends is not None or kinematics.readout is not None),
+        has_readout=kinematics is not None and kinematics.flexible,
         has_chain=chain is not None,
         joints=joints,
         order=() if chain is None else tuple(joints[column].name for column in chain.columns),

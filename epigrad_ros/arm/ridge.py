@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from epigrad_ros.arm.calibration import Calibration, Fold, lengths
+from epigrad_ros.arm.kinematics import Kinematics
 from epigrad_ros.arm.layout import MAX_READOUT
 from epigrad_ros.arm.readout import Readout
 from epigrad_ros.arm.samples import Samples
@@ -15,10 +16,11 @@ from epigrad_ros.memory.precision import root_of
 from epigrad_ros.memory.projection import draw_weights, features_of
 
 FIRST_FEATURES = 128
-SCALES = (0.35, 0.7, 1.4, 2.8)  # of the projection, from nearly linear to sharp
-PRIORS = 10.0 ** np.arange(-7, 4)  # α
+SCALES = (0.4, 0.8, 1.6, 3.2)  # of the projection, from nearly linear to sharp
+PRIORS = 10.0 ** np.arange(-7, 4, 2)  # α
 WORTHWHILE = 0.97  # more features, or any, must cut the held-out error to this share: they slow every answer
-SOFTENING = 0.1  # share of the input's own metric that stays when it is bent towards the directions that matter
+LEARNED_METRIC = (256, 800, 60)  # features, rows and steps with which the metric of the inputs is learned
+_LOG_UNIT = 5.0  # of the log-prior, so that the optimiser finds it about as sensitive as the metric
 
 
 @dataclass(frozen=True)
@@ -38,28 +40,34 @@ def with_readout(base: Calibration, samples: Samples, seed: int) -> Calibration:
     best = validation.best(FIRST_FEATURES, SCALES, PRIORS)
     if best.error > WORTHWHILE * base.error:
         return base
-    for reshape in (True, True, False, False, False):
-        count = best.weights.shape[1] * (1 if reshape else 2)
-        if count > min(MAX_READOUT, 8 * len(samples)):
-            break
-        plain = validation.metric
-        if reshape:
-            validation.reshape(best)
-        scales = best.scale * np.array([0.7, 1.0, 1.4] if count < MAX_READOUT else [1.0, 1.4])
-        trial = validation.best(count, scales, np.maximum(best.prior * np.array([0.1, 1, 10]), PRIORS[0]))
-        if trial.error < WORTHWHILE * best.error:
-            best = trial
-        elif reshape:
-            validation.metric = plain
-        else:
-            break
+    plain, tuned = validation.metric, base.tuned
+    validation.metric, prior = validation.learned_metric(best)
+    trial = validation.best(FIRST_FEATURES, (0.7, 1.0), _around(prior))
+    if trial.error < WORTHWHILE * best.error:
+        best, tuned = trial, tuned + plain.size
+    else:
+        validation.metric = plain
+    count = FIRST_FEATURES
+    while (count := 2 * count) <= min(MAX_READOUT, 8 * len(samples), 4 * best.weights.shape[1]):  # allows one miss
+        trial = validation.best(count, best.scale * np.array([1.0, 1.3]), _around(2 * best.prior))
+        best = trial if trial.error < WORTHWHILE * best.error else best
     readout, folds = validation.readout(best), []
+
+    def completed(kinematics: Kinematics, readout: Readout) -> Kinematics:
+        """The chain was as unsure as its errors were large, but the readout now takes up most of them."""
+        assert kinematics.root is not None
+        return replace(kinematics, readout=readout, root=kinematics.root * best.error / base.error)
+
     for fold, gram, held_out in zip(base.folds, best.grams, best.held_out, strict=True):
         errors = fold.errors.copy()
         errors[fold.rows] = held_out
         unsure = replace(readout, root=root_of(gram, best.prior))
-        folds.append(Fold(fold.rows, errors, replace(fold.kinematics, readout=unsure)))
-    return Calibration(replace(base.kinematics, readout=readout), folds)
+        folds.append(Fold(fold.rows, errors, completed(fold.kinematics, unsure)))
+    return Calibration(completed(base.kinematics, readout), folds, tuned)
+
+
+def _around(prior: float) -> Array:
+    return np.maximum(prior * np.array([0.1, 1, 10]), PRIORS[0])
 
 
 class _Validation:
@@ -74,10 +82,16 @@ class _Validation:
     def best(self, count: int, scales: Iterable[float], priors: Array) -> _Trial:
         return min((self._trial(count, scale, priors) for scale in scales), key=lambda trial: trial.error)
 
-    def _trial(self, count: int, scale: float, priors: Array) -> _Trial:
+    def _directions(self, count: int) -> Array:
+        """Weights of unit length, with their biases: the metric alone sets how sharp the features are."""
         width = len(self.metric)
-        weights = draw_weights(count, np.zeros(width), np.ones(width), scale / np.sqrt(width), max(scale, 1), self.seed)
-        weights[:-1] = self.metric @ weights[:-1] / self.spread[:, None]
+        weights = draw_weights(MAX_READOUT, np.zeros(width), np.ones(width), 1.0, 1.0, self.seed)[:, :count].copy()
+        weights[:-1] /= np.linalg.norm(weights[:-1], axis=0)
+        return weights
+
+    def _trial(self, count: int, scale: float, priors: Array) -> _Trial:
+        weights = self._directions(count)
+        weights[:-1] = scale * self.metric @ weights[:-1] / self.spread[:, None]
         weights[-1] -= self.centre @ weights[:-1]
         features = features_of(weights, self.inputs)
         grams = [features[rows].T @ features[rows] for rows, _ in self.folds]
@@ -99,16 +113,37 @@ class _Validation:
         coefficients = self.targets.T @ trial.features @ root.T @ root
         return Readout(trial.weights, np.pad(coefficients, ((0, 6 - len(coefficients)), (0, 0))), root)
 
-    def reshape(self, trial: _Trial) -> None:
-        """Stretch the inputs along the directions in which the readout of `trial` changes most."""
-        features = trial.features[:: 1 + len(self.inputs) // 500]
-        whitened = trial.weights[:-1] * self.spread[:, None]
-        slopes = np.vstack(
-            [(features * (1 - features) * row) @ whitened.T for row in self.readout(trial).coefficients[:3]]
-        )
-        values, vectors = np.linalg.eigh(slopes.T @ slopes)
-        values = np.sqrt(np.maximum(values, 1e-30))
-        self.metric = vectors * np.sqrt((1 - SOFTENING) * values / values.mean() + SOFTENING) @ vectors.T
+    def learned_metric(self, trial: _Trial) -> tuple[Array, float]:
+        """The linear map of the inputs, and the prior, that make the errors most probable, starting from `trial`.
+
+        It finds the few mixtures of joints, such as tendons pulling together, in which the arm really bends.
+        """
+        from scipy.optimize import minimize
+
+        count, most_rows, steps = LEARNED_METRIC
+        rows = slice(None, None, 1 + len(self.inputs) // (most_rows + 1))
+        points, targets = (self.inputs[rows] - self.centre) / self.spread, self.targets[rows, :3]
+        width, start = len(self.metric), np.r_[trial.scale * self.metric.ravel(), np.log(trial.prior) / _LOG_UNIT]
+        bounds = [(-10, 10)] * width**2 + [tuple(np.log(PRIORS[[0, -1]]) / _LOG_UNIT)]
+        arguments = points, targets, self._directions(count)
+        found = minimize(improbability, start, arguments, "L-BFGS-B", True, bounds=bounds, options={"maxfun": steps}).x
+        return found[:-1].reshape(width, width), float(np.exp(_LOG_UNIT * found[-1]))
+
+
+def improbability(settings: Array, points: Array, targets: Array, directions: Array) -> tuple[float, Array]:
+    """The negative log-evidence for each target value, and its gradient in the flattened metric and the log-prior."""
+    width, outputs, prior = points.shape[1], targets.shape[1], np.exp(_LOG_UNIT * settings[-1])
+    features = features_of(directions, points @ settings[:-1].reshape(width, width))
+    root = root_of(features.T @ features, prior)
+    covariance = root.T @ root
+    coefficients = covariance @ (features.T @ targets)
+    left, penalty = targets - features @ coefficients, prior * (coefficients**2).sum()
+    misfit, share = (left**2).sum() + penalty, outputs / targets.size
+    value = np.log(misfit) / 2 - share * np.log(np.sqrt(prior) * np.diagonal(root)).sum()
+    by_features = share * features @ covariance - left @ coefficients.T / misfit
+    by_metric = points.T @ (by_features * features * (1 - features)) @ directions[:-1].T
+    by_prior = (penalty / misfit + share * (prior * np.trace(covariance) - len(root))) / 2
+    return value, np.r_[by_metric.ravel(), _LOG_UNIT * by_prior]
 
 
 def _ridge(gram: Array, moment: Array, prior: float) -> Array:

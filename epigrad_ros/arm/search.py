@@ -22,6 +22,7 @@ CLOSE = 0.03  # a chain within this share of the workspace has found the arm's s
 MAX_STEPS = 60
 TRIES_IN_ORDER = 150  # descents that trust the given order of the joints
 TRIES = 900  # descents in all, before an arm is taken to be no chain
+SETTLING_STEPS = 4_000  # steps among the neighbours of a close chain; samples along one short move leave no end of ties
 STALE = 12  # descents without gain, after which the search starts afresh
 OUTLIER_SCALE = 3.0  # a squared error of this many medians has half the weight
 TIE = 10.0  # log-likelihood that a reordered, retyped or extra axis must gain: chance seldom gives as much
@@ -60,7 +61,7 @@ class _Search:
         self.centre = np.median(samples.positions, axis=0)
         self.spread = max(samples.spread, EXACT)
         self.rng = np.random.default_rng(seed)
-        self.tries = 0
+        self.tries = self.steps = 0
 
     def run(self) -> ChainFit:
         best = current = self.descend(self.random_chain(self.columns))
@@ -87,8 +88,8 @@ class _Search:
 
     def settled(self, best: ChainFit) -> ChainFit:
         """Go on to better neighbours until there is none."""
-        last = self.tries + TRIES // 2
-        while self.tries < last:
+        last = self.steps + SETTLING_STEPS
+        while self.steps < last:
             for chain in self.neighbours(best):
                 fit = self.descend(chain)
                 if self.cost(fit) < self.cost(best) - 1:
@@ -192,6 +193,7 @@ class _Search:
         units = np.array([*[self.spread**-2] * 2, 1.0, 1.0] * len(chain) + [*[self.spread**-2] * 3, 1.0, 1.0, 1.0])
         best, best_noise, score, slow = table, noise, np.inf, 0
         for _ in range(MAX_STEPS):
+            self.steps += 1
             linearised(table, self.joints, self.measured, errors, jacobians)
             new_score = _weigh(errors, jacobians, floors, noise)
             slow = 0 if new_score < score - 0.01 else slow + 1

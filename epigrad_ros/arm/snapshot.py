@@ -14,7 +14,7 @@ from epigrad_ros.arm.layout import MAX_AXES, NUDGES, SEEDS, blank_model, put
 from epigrad_ros.arm.model import Model
 from epigrad_ros.arm.regions import Unlearned
 from epigrad_ros.arm.report import joint_facts
-from epigrad_ros.arm.results import JointFacts
+from epigrad_ros.arm.results import JointFacts, Prediction
 from epigrad_ros.checks import Array
 
 LEAST_SLACK = 4  # tolerances by which a descent that stalls, as at a singularity, may miss
@@ -41,6 +41,17 @@ class Snapshot:
     def chain(self) -> Chain | None:
         return None if self.model is None or self.model.kinematics.pliant else self.model.rigid
 
+    def predict(self, joints: Array, row: int | slice) -> Prediction:
+        assert self.model is not None
+        found = evaluated(self.record, joints, parts=1, familiar=True)
+        familiarity = (
+            found.familiarity * inspected(self.record, joints).outside if self.unlearned else found.familiarity
+        )
+        (positions, orientations), epistemic = split_poses(found.poses), found.covariances[row, 0]
+        aleatoric = np.zeros_like(epistemic) + self.model.noise[:3, :3]
+        orientation = orientations[row] if self.oriented else None
+        return Prediction(positions[row], orientation, familiarity[row], epistemic + aleatoric, epistemic, aleatoric)
+
     def allows(self, joints: Array) -> Array:
         inspection = inspected(self.record, joints)
         return inspection.within_limits & inspection.outside
@@ -58,7 +69,7 @@ class Snapshot:
         ranges = np.clip(
             np.where(np.isfinite(self.bounds), self.bounds, fallback), self.bounds[:, :1], self.bounds[:, 1:]
         )
-        return self.completed(rng.uniform(*ranges.T, size=(count, len(ranges))))
+        return self.completed(_uniform(ranges, count, rng))
 
     def completed(self, joints: Array) -> Array:
         return joints if self.model is None else self.model.kinematics.space.completed(joints)
@@ -102,6 +113,10 @@ def snapshot_of(
     return snapshot
 
 
+def _uniform(ranges: Array, count: int, rng: np.random.Generator) -> Array:
+    return rng.uniform(ranges[:, 0], ranges[:, 1], (count, len(ranges)))
+
+
 def _slack(model: Model) -> Array:
     """How far a descent may stall from a position, and from a pose, and still count as having reached it."""
     errors, joints = np.array([model.error, model.orientation_error]), len(model.kinematics.active)
@@ -114,7 +129,7 @@ def _usual(history: History, model: Model, until: float, seed: int) -> Array:
     """Poses that the arm takes. Later samples are left out: they must not make an unlearned place usual again."""
     settled, space = history.settled, model.kinematics.space
     stored = settled[(settled.times <= until) & ~history.rejected].thinned(int((1 - DRAWN_SHARE) * USUAL)).joints
-    drawn = np.random.default_rng(seed).uniform(*space.seen.T, size=(USUAL - len(stored), len(space.seen)))
+    drawn = _uniform(space.seen, USUAL - len(stored), np.random.default_rng(seed))
     return np.vstack([stored, space.completed(drawn)])
 
 

@@ -125,7 +125,7 @@ def _next_seed(work: Record) -> int:
     for k in range(SEEDS):
         least = min(least, work.seed_keys[k])
     work.seed_keys[least & (SEEDS - 1)] = 0x7FFFFFFF
-    return least & (SEEDS - 1)
+    return int(least & (SEEDS - 1))
 
 
 @inlined

@@ -179,7 +179,7 @@ def explain(figures: list[float], lacks: str) -> str:
         case Status.UNLEARNED:
             return "the target, or every way found to reach it, lies in what was unlearned"
         case Status.TOO_UNCERTAIN:
-            return f"the target is too far from the samples, and could be missed by {1e3 * uncertainty:.3g} mm; measure near it"
+            return f"this far from the samples it could miss by {1e3 * uncertainty:.3g} mm; measure nearer the target"
         case Status.POSITION_ONLY:
             return f"the arm has too few joints for this orientation, but the position alone would do; {miss}"
         case Status.DISCONTINUOUS:

@@ -22,14 +22,14 @@ LONGEST_RUN = 500  # rows held while there is no alarm
 
 @dataclass(frozen=True)
 class Watch:
-    """The sum's `level`, and the `run` of samples since it was last zero. While `alarmed`, they are of a changed arm."""
+    """The sum's `level`, and the `run` of samples since it was last zero: those of a changed arm, if `alarmed`."""
 
     run: Samples
     level: float = 0.0
     alarmed: bool = False
 
     def after(self, samples: Samples, surprise: Array, moved: Array) -> tuple["Watch", Samples]:
-        """The watch after `samples`, each of which `moved` so far from the last; and the run of an alarm now lifted."""
+        """The watch after `samples`, each `moved` so far from the last; and the run of a lifted alarm."""
         allowances = CLOSE_ALLOWANCE + (ALLOWANCE - CLOSE_ALLOWANCE) * np.minimum(moved / INDEPENDENT, 1)
         level, alarmed, first = _accumulate(np.fmin(surprise, CEILING) - allowances, self.level, self.alarmed)
         run = samples[first:] if first else Samples.joined([self.run, samples])
