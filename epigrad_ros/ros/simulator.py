@@ -1,5 +1,6 @@
 """The simulator node. It stands where a robot's driver and a pose tracker would."""
 
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -28,20 +29,24 @@ from epigrad_ros.simulation.sensor import add_noise
 PHYSICS_RATE = 240  # Hz at least, the rate that PyBullet's solver is tuned for
 LONGEST_CATCH_UP = 0.25  # seconds; after a longer stall the simulation goes on from where it was
 CLEARANCE = 0.04  # metres kept from the pillar while exploring: the arm overshoots where it turns
-SCENE_RATE = 20  # Hz
+SCENE_RATE = 30  # Hz
+WINDOW_SHARE = 0.2  # of the time; a slow window gets fewer frames, and the topics keep their rate
 
 
 class Simulator:
     def __init__(self, node: Node) -> None:
         self._node = node
         settings = self._settings = declare(node, SimulatorSettings)
-        self._arm = SimulatedArm(settings.model, settings.tool_link or None, settings.gui)
+        new_world = functools.partial(SimulatedArm, settings.model, settings.tool_link or None)
+        self._arm = new_world()
+        # Every call to a world with a window waits for another thread, so the window only mirrors the physics.
+        self._window = new_world(gui=True) if settings.gui else None
         self._drive = Drive(self._arm, 1 / (settings.joint_rate * math.ceil(PHYSICS_RATE / settings.joint_rate)))
         self._noise, exploration = np.random.default_rng(settings.seed).spawn(2)
-        self._explorer = Explorer(SimulatedArm(settings.model, settings.tool_link or None), exploration)
+        self._explorer = Explorer(new_world(), exploration)
         self._scene: tuple[tuple[float, ...], bool] = (), True
         self._simulated_until = time.monotonic()
-        self._poses_due = 1.0
+        self._poses_due, self._next_frame = 1.0, 0.0
 
         self._joint_states = node.create_publisher(JointState, "joint_states", 100)
         kind, topic = (PointStamped, "tool_point") if settings.position_only else (PoseStamped, "tool_pose")
@@ -67,8 +72,6 @@ class Simulator:
             self._node.set_parameters([Parameter("explore", value=False)])
 
     def _tick(self) -> None:
-        if not self._arm.client.isConnected():
-            raise EpigradError("PyBullet's window was closed")
         self._build_scene()
         self._advance()
         header = self._header()
@@ -103,17 +106,23 @@ class Simulator:
             self._tool.publish(PoseStamped(header=header, pose=pose))
 
     def _build_scene(self) -> None:
-        """Make both worlds match the parameters."""
+        """Make every world match the parameters."""
         scene = self._settings.pillar, self._settings.solid_pillar
         if scene == self._scene:
             return
         pillar, solid = self._scene = scene
-        for world, margin in ((self._arm, 0.0), (self._explorer.arm, CLEARANCE)):
-            world.remove_obstacles()
-            if pillar:
+        for world, margin in ((self._arm, 0.0), (self._explorer.arm, CLEARANCE), (self._window, 0.0)):
+            if world:
+                world.remove_obstacles()
+            if world and pillar:
                 world.add_pillar(pillar[:2], pillar[2] + margin, pillar[3] + margin, solid)
 
     def _show_scene(self) -> None:
+        if self._window and (now := time.monotonic()) > self._next_frame:
+            if not self._window.client.isConnected():
+                raise EpigradError("PyBullet's window was closed")
+            self._window.place(self._drive.joints)
+            self._next_frame = now + (time.monotonic() - now) / WINDOW_SHARE
         if not self._markers.get_subscription_count():
             return
         body, header = self._arm.body, self._header()

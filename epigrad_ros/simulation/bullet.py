@@ -51,6 +51,7 @@ def connect(gui: bool) -> Any:
     client.setGravity(0, 0, -GRAVITY)
     if gui:
         client.configureDebugVisualizer(client.COV_ENABLE_GUI, 0)
+        client.configureDebugVisualizer(client.COV_ENABLE_SHADOWS, 0)
         client.resetDebugVisualizerCamera(1.4, 60, -25, (0.2, 0, 0.4))
     return client
 
