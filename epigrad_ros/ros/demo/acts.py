@@ -17,7 +17,7 @@ TARGETS = 5
 TARGET_SPREAD = 0.7  # rad about the home pose: in front of the arm, above the floor
 
 PLACE = (-0.13, 0.3, 0.05, 0.8)  # x, y, radius, height (m)
-LEANING = np.array([0.9, 0.9, -1.4, -1.7, 1.0, 1.8, 0.1])  # the elbow leans to the left
+LEANING = np.array([1.4, 0.9, -1.6, -1.9, 1.0, 1.8, 0.3])  # elbow to the left; under 1 rad from the nearest answer
 CLOSE_BY = np.array([0.4, 0.28, 0.3])  # drawing the tool back to here swings that elbow into the place
 
 ROLLOUTS = 100
