@@ -149,6 +149,8 @@ def _complete(weights: Array, root: Array, spread: Array, count: int, known: Arr
     values = descend(weights, root, points, free, box, STRIDE, DESCENT_STEPS)
     factor = np.zeros((len(free), len(free)))
     _inverse_factor(derivatives(weights, root, points[:1], free, 2)[2][0], factor)
+    if not factor[-1, -1] < np.inf:  # far from the samples U need not be convex, so take its shape at their middle
+        _inverse_factor(derivatives(weights, root, np.zeros((1, size)), free, 2)[2][0], factor)
     for i in range(size):
         for row in range(rows):
             points[row, i] *= spread[i]

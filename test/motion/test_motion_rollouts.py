@@ -147,3 +147,13 @@ def test_odd_demonstrations_give_finite_rollouts_and_next_states_near_them(seed)
         for result in (follower.update(runs[-1, step]), motion.next_state(step / (steps - 1), runs[0, : step + 1])):
             assert np.abs(result.samples).max() < 3 * reach
             assert sum(mode.probability for mode in result.modes) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_glitch_among_short_demonstrations_leaves_every_rollout_finite(seed):
+    rng, phase = np.random.default_rng(seed), np.linspace(0, 1, 12)
+    runs = rng.normal(0, 0.01, (58, 1, 7)) + np.outer(0.4 * phase, np.eye(7)[1])
+    runs[:, :, 0] += np.outer(rng.choice([-1, 1], 58) * rng.normal(0.5, 0.02, 58), np.sin(np.pi * phase) ** 2)
+    runs[3, 4, 2] = 3
+    motion = MotionMemory().learn(list(runs))
+    assert all(np.isfinite(motion.rollouts(seed=draw).states).all() for draw in range(40))
