@@ -1,7 +1,6 @@
 """What the benchmarks of the arm's memory share: a learned arm, the real data sets, and how errors are counted."""
 
 import numpy as np
-import pandas as pd
 from scipy.spatial.transform import Rotation
 
 from benchmarks.harness import DATA
@@ -40,15 +39,18 @@ def coverage(memory: ArmMemory, joints: np.ndarray, measured: np.ndarray) -> flo
 def real_arm(name: str) -> tuple[Samples, Samples]:
     """The training and the test rows of "ur5", "wam" or "ur10"; of the last, every fifth row is a test row."""
     if name != "ur10":
-        tables = (pd.read_csv(DATA / name / f"{part}.csv").to_numpy() for part in ("train", "test"))
+        tables = (np.loadtxt(DATA / name / f"{part}.csv", delimiter=",", skiprows=1) for part in ("train", "test"))
         train, test = (Samples(np.radians(t[:, :-3]), t[:, -3:] / 1e3, None, np.arange(len(t))) for t in tables)
         return train, test
-    table = pd.read_csv(DATA / name / "measurements_random_poses.csv", sep=";", decimal=",")
-    positions, angles = (
-        table[[f"{prefix}{axis}" for axis in "xyz"]].to_numpy() for prefix in ("measurement_", "measurement_r")
-    )
-    orientations, rows = Rotation.from_euler("XYZ", angles, degrees=True).as_quat(), np.arange(len(table))
-    samples = Samples(table.filter(like="_joint").to_numpy(), positions / 1e3, orientations, rows)
+    lines = (DATA / name / "measurements_random_poses.csv").read_text().replace(",", ".").splitlines()
+    table = np.genfromtxt(lines, delimiter=";", names=True)
+
+    def columns(names: list[str]) -> np.ndarray:
+        return np.column_stack([table[name] for name in names])
+
+    joints, rows = columns([name for name in table.dtype.names if name.endswith("_joint")]), np.arange(len(table))
+    rotations = Rotation.from_euler("XYZ", columns([f"measurement_r{axis}" for axis in "xyz"]), degrees=True)
+    samples = Samples(joints, columns([f"measurement_{axis}" for axis in "xyz"]) / 1e3, rotations.as_quat(), rows)
     return samples[rows % 5 != 4], samples[rows % 5 == 4]
 
 

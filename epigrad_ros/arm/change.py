@@ -105,11 +105,11 @@ def _fit(model: Model, cause: int, size: int, new: Samples, whiteners: Array) ->
             )
         return (whiteners @ np.stack(errors, axis=1)[..., None]).ravel()
 
-    rough = least_squares(residuals, np.zeros(size), loss="soft_l1", max_nfev=40, ftol=1e-4)
+    rough = least_squares(residuals, np.zeros(size), loss="soft_l1", max_nfev=40, ftol=1e-3)
     squares = (rough.fun.reshape(len(new), -1, 3) ** 2).sum(axis=2)
     if not np.median(squares, axis=0).max() < FITTING**2:
         return None
-    found = least_squares(residuals, rough.x, loss="cauchy", f_scale=4.0, max_nfev=20, ftol=1e-6)
+    found = least_squares(residuals, rough.x, loss="cauchy", f_scale=4.0, max_nfev=20, ftol=1e-4)
     cost = np.minimum((found.fun.reshape(len(new), -1) ** 2).sum(axis=1), WRONG_ROW).sum() + PRICE * size
     _, strengths, directions = np.linalg.svd(found.jac, full_matrices=False)
     return cost, Change(model, cause, found.x), directions / np.maximum(strengths, 1.0)[:, None]

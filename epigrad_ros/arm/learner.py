@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.watch import ALLOWANCE, SUSPECT, Watch
 from epigrad_ros.checks import Array, writable
 from epigrad_ros.errors import EpigradError
+
+Result = TypeVar("Result")
 
 FEW = 4  # samples; no fit is due for fewer
 GROWTH, NOVEL_GROWTH, UNREADY_GROWTH = 0.25, 0.03, 0.1  # shares of the stored samples after which one is
@@ -140,16 +143,17 @@ class Learner:
             return True
         return bool(history.novel and len(fresh) and count < self.capacity and now - fresh.times[0] > PATIENCE)
 
+    def _run(self, job: Callable[..., Result], *arguments: Any) -> Result:
+        return job(*arguments) if self.executor is None else self.executor.submit(job, *arguments).result()
+
     def _fit(self, samples: Samples, hint: Model | None) -> Model | Lack:
-        if self.executor is None:
-            return fit(samples, self.limits, self.seed, hint)
-        return self.executor.submit(fit, samples, self.limits, self.seed, hint).result()
+        return self._run(fit, samples, self.limits, self.seed, hint)
 
     def _inheritance(self, history: History) -> tuple[Samples, Change | None]:
         """The ancestor's samples as the present arm would have given them, if a simple change tells them apart."""
         ancestor, room = history.ancestor, self.capacity - len(history.settled)
         if ancestor is not None and room > 0:
-            changes = explanations(ancestor.model, ancestor.samples, history.settled)
+            changes = self._run(explanations, ancestor.model, ancestor.samples, history.settled)
             if changes and is_settled(changes[0]):
                 return changes[0].carry(ancestor.samples.thinned(room)), changes[0]
         return history.settled[:0], None
@@ -179,7 +183,7 @@ class Learner:
             return history
         calm = replace(history, watch=Watch(run[:0]), tried=0)
         old = Samples.joined([history.settled[~history.rejected], history.fresh])
-        changes = explanations(model, old, run)
+        changes = self._run(explanations, model, old, run)
         if not changes and self._same_arm(model, old, run):
             return self._refit(replace(calm.adding(run), model=None), exact)
         if changes and not is_settled(changes[0]) and not exact and len(run) < TRIAL_ROWS / 10:
