@@ -17,8 +17,8 @@ def target_at(body, joints):
 
 def assert_reaches(body, joints, position, orientation=None, within=1e-4):
     distance, angle = miss(body, joints, position, orientation)
-    assert distance < within
-    assert angle < 10 * within
+    assert distance < within, distance
+    assert angle < 10 * within, angle
 
 
 def assert_accepted_by_a_controller(trajectory, names, start, speed):
