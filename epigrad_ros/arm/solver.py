@@ -19,6 +19,7 @@ STATUS, FAMILIARITY, UNCERTAINTY, SHIFT, TURNED, FIGURES = range(6)  # and of a 
 NEAR_STARTS = 8  # tried around a start that is close to the target, before any recalled one
 NEAR_SPREAD = 0.06  # rad for each of them so far
 CLOSE = 0.8  # squared error, in radians and workspace sizes, within which a start is close
+HOPELESS = 2.0  # and beyond which it says nothing of the branch wanted, so that a recalled start does better
 LEAP = 0.9  # rad; a close start seldom needs a joint to move further, so an answer that does is a last resort
 PATIENCE, HASTE = 8, 2  # stalled steps that a descent is allowed near the start, and elsewhere
 HOMESICKNESS = 0.01  # weight of a recalled start's squared distance from the given one, against its pose's
@@ -150,7 +151,7 @@ def _attempt(model: Record, work: Record, attempt: int) -> bool:
         for i, joint in enumerate(active):
             place = work.start[joint] + NEAR_SPREAD * attempt * model.nudges[attempt % NUDGES, i] * model.unit[joint]
             work.joints[joint] = min(max(place, model.lower[joint]), model.upper[joint])
-        hopeless = CLOSE if work.oriented and not (attempt or work.on_path) else np.inf
+        hopeless = HOPELESS if work.oriented and not (attempt or work.on_path) else np.inf
         reached = descend(model, work, PATIENCE, False, hopeless)
     else:
         seed = _next_seed(work)
