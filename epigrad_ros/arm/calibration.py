@@ -69,11 +69,12 @@ def lengths(errors: Array) -> Array:
     return np.linalg.norm(errors.reshape(len(errors), -1, 3), axis=2)
 
 
-def inliers(errors: Array, size: float) -> Array:
-    sizes = lengths(errors)
-    return (
-        sizes <= np.maximum(GROSS * np.median(sizes, axis=0), HARMLESS * np.array([size, 1.0])[: sizes.shape[1]])
-    ).all(axis=1)
+def inliers(errors: Array, size: float, parameters: int) -> Array:
+    """Which rows are not grossly wrong. Where rows are few, a fit meets most of them too well and so the rest too
+    badly; the limit widens with the share of the positions that its `parameters` can absorb."""
+    sizes, absorbed = lengths(errors), min(parameters / (2 * len(errors)), 0.9)
+    limits = GROSS * np.median(sizes, axis=0) / (1 - absorbed)
+    return (sizes <= np.maximum(limits, HARMLESS * np.array([size, 1.0])[: len(limits)])).all(axis=1)
 
 
 def noise_of(errors: Array, size: float) -> Array:

@@ -19,7 +19,7 @@ from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 
 FEWEST = 12  # samples, for any arm
-SURPLUS = 2.0  # measured numbers for each parameter of the chain
+SURPLUS = {3: 2.0, 6: 1.5}  # coordinates of positions for each parameter of the chain, without and with orientations
 LARGEST_ARM = 20.0  # m of spread; positions that spread further are in another unit
 CHAIN_LIKE = 0.06  # a chain within this share of the workspace is the arm's shape, if a bent one
 USEFUL = 0.3  # a model whose held-out error is a larger share of the workspace has not learned the arm
@@ -64,7 +64,7 @@ def _lack_before_fit(samples: Samples, space: JointSpace) -> Lack | None:
         return Lack(f"the {'tool' if moving else 'arm'} has not moved; it needs samples at different poses")
     if moving > MAX_AXES:
         return Lack(f"{moving} joints move, and the limit is {MAX_AXES}; name the joints of the arm alone")
-    if count < (needed := int(np.ceil(SURPLUS * (AXIS_PARAMETERS * moving + TOOL_PARAMETERS) / samples.outputs))):
+    if count < (needed := int(np.ceil(SURPLUS[samples.outputs] * (AXIS_PARAMETERS * moving + TOOL_PARAMETERS) / 3))):
         return Lack(f"it has {count} samples, and {moving} moving joints need at least {needed}")
     if space.follows.any():
         # Over a few straight moves, any joint looks tied to others. Count how many separate poses the samples visit.
@@ -101,7 +101,7 @@ def _fit_model(samples: Samples, found: ChainFit, limits: Array | None, seed: in
     """Fit, and fit again while that changes which rows look wrong."""
     pliant, chain = not _within(found, samples, CHAIN_LIKE), found.chain
     errors = Kinematics(JointSpace.of(samples.joints), samples.spread, chain).errors(samples)
-    kept = inliers(errors, samples.spread)
+    kept = inliers(errors, samples.spread, chain.parameters)
     for rounds_left in reversed(range(3)):
         good = samples[kept]
         space = JointSpace.of(good.joints)
@@ -112,7 +112,7 @@ def _fit_model(samples: Samples, found: ChainFit, limits: Array | None, seed: in
         rigid = polish(Kinematics(space, good.spread, centred, pliant=pliant), good)
         chain = rigid.kinematics.chain
         best, used = (rigid, good) if rigid.error < max(enough, RIGID * good.spread) else _refine(rigid, good, seed)
-        now_kept = inliers(best.kinematics.errors(samples), good.spread)
+        now_kept = inliers(best.kinematics.errors(samples), good.spread, chain.parameters)
         if not rounds_left or np.count_nonzero(now_kept != kept) <= 0.005 * len(kept):
             break
         kept = now_kept

@@ -81,6 +81,16 @@ def test_a_stream_from_an_unchanged_arm_makes_it_ready_raises_no_alarm_and_stays
     assert np.median(errors(memory, arm)) < 4e-4
 
 
+@pytest.mark.parametrize("oriented", [True, False])
+def test_a_young_model_neither_rejects_good_samples_nor_takes_them_for_a_change(oriented):
+    arm = simulated("panda")
+    for seed in range(10):
+        memory, samples = ArmMemory(arm.joint_names), measured(arm, 48, seed, NOISE)[: 2 + oriented]
+        for first in range(0, 48, 4):
+            assert Verdict.CHANGED not in memory.observe(*(column[first : first + 4] for column in samples)).verdicts
+            assert memory.report.rejected == 0
+
+
 def test_a_standing_arm_adds_no_samples_but_its_new_tool_is_noticed():
     arm, rng = simulated("panda"), np.random.default_rng(0)
     memory, joints = learned(arm, 100, noise=NOISE), np.tile(arm.home, (2000, 1))

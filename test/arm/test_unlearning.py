@@ -163,8 +163,8 @@ def test_suggestions_are_within_the_limits_and_outside_what_was_unlearned(ready)
 def test_suggested_samples_teach_more_than_random_ones():
     arm, asked, drawn = simulated("panda"), [], []
     for seed in range(6):
-        memory = learned(arm, 15, seed, NOISE)
-        joints = memory.suggest(25)
+        memory = learned(arm, 17, seed, NOISE)
+        joints = memory.suggest(23)
         asked.append(errors(memory.learn(joints, *arm.measure(joints, np.random.default_rng(seed), *NOISE)), arm))
         drawn.append(errors(learned(arm, 40, seed, NOISE), arm))
     assert np.mean(asked) < 0.92 * np.mean(drawn)
