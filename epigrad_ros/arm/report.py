@@ -37,7 +37,7 @@ def report_of(history: History, joints: tuple[JointFacts, ...]) -> Report:
         order=() if chain is None else tuple(joints[column].name for column in chain.columns),
         changed=history.watch.alarmed,
         changes=history.changes,
-        change=history.change,
+        change="the cause is not known yet" if history.watch.alarmed else history.change,
     )
 
 
