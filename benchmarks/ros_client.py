@@ -190,7 +190,8 @@ def serving(client: Client, **parameters: Any) -> Iterator[Child]:
 def check_clean(child: Child) -> None:
     code = child.stop()
     if code not in (0, -9) or "Traceback" in child.output:
-        raise RuntimeError(f"the node ended with {code}:\n{child.output}")
+        first = child.output.find("Traceback") if "Traceback" in child.output else max(len(child.output) - 8000, 0)
+        raise RuntimeError(f"the node ended with {code}:\n{child.output[first : first + 8000]}")
 
 
 def learned(body: SimulatedArm, path: Path, count: int = 300, noise: float = 0.0, oriented: bool = True) -> Path:
