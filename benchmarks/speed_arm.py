@@ -24,7 +24,7 @@ from epigrad_ros.simulation import SimulatedArm
 
 ROUNDS = 3
 STREAM = """
-import resource, time, numpy as np
+import pathlib, re, time, numpy as np
 from epigrad_ros import ArmMemory
 from epigrad_ros.arm import compile_kernels
 samples = np.load({path!r})
@@ -36,7 +36,8 @@ else:
     for rows in np.array_split(samples, {batches}):
         memory.observe(rows[:, :7], rows[:, 7:10], rows[:, 10:])
 assert memory.ready
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+peak = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())  # ru_maxrss counts the parent too
+print(time.perf_counter() - began, int(peak[1]) / 1024)
 """
 
 

@@ -23,16 +23,21 @@ WAITING_REQUESTS = 1000  # per service; the middleware drops the oldest beyond t
 
 
 class Lane(ReentrantCallbackGroup):
-    """A callback group that executors leave alone. `run` serves it."""
+    """A callback group that executors leave alone. `run` serves it.
 
-    def __init__(self, node: Node) -> None:
+    If it `warns`, the executor still reports a publisher with an incompatible QoS. That is for rare messages only:
+    an executor that waits on a subscription's events wakes, and spins, for as long as a message lies unread.
+    """
+
+    def __init__(self, node: Node, warns: bool = False) -> None:
         super().__init__()
+        self._warns = warns
         self._node = node
         self._subscriptions: tuple[tuple[Any, int], ...] = ()  # each with the messages that it may take in a turn
         self._services: tuple[Any, ...] = ()
 
     def can_execute(self, entity: Any) -> Any:
-        return isinstance(entity, Waitable)  # the executor still warns of a publisher with an incompatible QoS
+        return self._warns and isinstance(entity, Waitable)
 
     def subscribe(
         self,

@@ -39,7 +39,7 @@ class Server:
     def start(self) -> None:
         """Listen at once; learn and serve once the kernels are compiled, which takes long the first time."""
         node, keeper = self._node, self._keeper
-        quick, changing, slow = Lane(node), Lane(node), Lane(node)
+        quick, changing, slow = Lane(node), Lane(node, warns=True), Lane(node)
         saving = self._saving = Saving(node, keeper)
         learning = Learning(node, keeper, quick)
         self._spawn(quick.run)
