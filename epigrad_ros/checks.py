@@ -28,14 +28,14 @@ def writable(array: Array) -> Array:
     return np.require(array, float, ["C", "W"])
 
 
-def finite(name: str, array: Array) -> Array:
+def finite(name: str, array: Array, largest: float = LARGEST) -> Array:
     """`array` itself, or an error that names its first NaN, infinite or absurdly large entry."""
-    if array.size and not (array.min() > -LARGEST and array.max() < LARGEST):
-        index = tuple(np.argwhere(~(np.abs(array) < LARGEST))[0])
+    if array.size and not (array.min() > -largest and array.max() < largest):
+        index = tuple(np.argwhere(~(np.abs(array) < largest))[0])
         place = "".join(f" {word} {i}," for word, i in zip(("row", "column"), index, strict=False))
         place = f" entry {index[0]}" if array.ndim == 1 else place.rstrip(",")
         shown = "NaN" if np.isnan(array[index]) else array[index]
-        raise EpigradError(f"{name}{place} is {shown}; expected a finite number below {LARGEST:g}")
+        raise EpigradError(f"{name}{place} is {shown}; expected a finite number below {largest:g}")
     return array
 
 

@@ -18,7 +18,7 @@ from epigrad_ros.memory.precision import root_of
 ROUNDING = 1e-6  # no noise is taken to be below this, in radians or as a share of the workspace
 GROSS = 5.0  # an error of this many medians is a wrong row: 7.7 standard deviations of Gaussian noise
 HARMLESS = 2e-4  # but none below this, in radians or as a share of the workspace
-ROUND_PRIOR = 20  # samples' worth of belief that the noise is the same in every direction
+ROUND_PRIOR = 60  # samples' worth of belief that the noise is the same in every direction
 JITTER = 1e-12  # share of the diagonal that keeps the normal equations positive definite
 MAX_STEPS = 25
 SETTLED = 1e-6  # a step that gains less log-likelihood than this ends the polish

@@ -36,8 +36,8 @@ def covering(samples: Samples, capacity: int) -> Samples:
     samples = samples if moved.all() else samples[moved]
     if len(samples) <= capacity:
         return samples
-    joints = samples.joints - samples.joints.min(axis=0)
-    joints /= np.maximum(joints.max(axis=0), 0.05 * joints.max())
+    lower, upper = np.quantile(samples.thinned(10_000).joints, [0.001, 0.999], axis=0)  # a wild row sets no scale
+    joints = (samples.joints - lower) / np.maximum(upper - lower, 0.05 * (upper - lower).max() + 1e-9)
     mixers = np.random.default_rng(0).integers(1 << 62, size=joints.shape[1])
 
     def cells(log_size: float) -> Array:

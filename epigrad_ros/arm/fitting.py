@@ -104,8 +104,8 @@ def _fit_model(samples: Samples, found: ChainFit, limits: Array | None, seed: in
     kept = inliers(errors, samples.spread, chain.parameters)
     for rounds_left in reversed(range(3)):
         good = samples[kept]
-        space = JointSpace.of(good.joints)
-        if not len(space.active(chain.columns)) or not good.spread:
+        space = JointSpace.of(good.joints if len(good) else samples.joints)
+        if len(good) < FEWEST or not len(space.active(chain.columns)) or not good.spread:
             return Lack("the tool does not move with the joints; check that the poses are those of this arm's tool")
         space = space if pliant else space.with_continuous(good.joints, chain, limits)
         centred = chain.centred(good.thinned(200).joints)

@@ -16,6 +16,7 @@ GAUSSIAN_PRIOR = 60  # samples' worth of belief that the errors' tail is Gaussia
 RATIOS = np.geomspace(0.1, 10, 21)  # by which the epistemic part may be scaled against the aleatoric
 RATIO_SPREAD = 0.7  # the standard deviation of its logarithm, before the samples speak
 ROWS = 1_000  # of each fold
+LEAST_TUNED = 7.0  # the noise's six entries and the ratio come from the same samples
 LEAST_FACTOR = 0.5  # exact samples must not shrink the noise below its floor
 
 
@@ -45,7 +46,7 @@ def calibrated(fitted: Calibration, samples: Samples) -> tuple[Kinematics, Array
         distances[best].mean(axis=0) / 3,
     )
     factors = np.maximum((count * tail + GAUSSIAN_PRIOR * body) / (count + GAUSSIAN_PRIOR), LEAST_FACTOR)
-    factors *= 1 + 2 * fitted.tuned / (3 * len(samples))  # Akaike's allowance for what was tuned on them
+    factors *= 1 + 2 * max(fitted.tuned, LEAST_TUNED) / (3 * len(samples))  # Akaike's allowance for what was tuned
     scale = np.sqrt(np.repeat(factors, 3))
     return _rescaled(kinematics, RATIOS[best], factors[0]), noise * np.outer(scale, scale)
 

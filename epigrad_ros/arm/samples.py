@@ -15,6 +15,7 @@ from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 
 MAX_BATCH = 5_000_000  # rows in one call
+MAX_VALUE = 1e7  # of a joint or a coordinate; more than the Earth's radius
 SAME = 2e-6  # readings this close are one, as after a trip through single precision or six decimals
 
 
@@ -43,8 +44,8 @@ class Samples:
             raise EpigradError(f"joints has {count:,} rows; expected 1 to {MAX_BATCH:,} in one call")
         stamps = np.full(count, time.time()) if times is None else np.atleast_1d(checks.numbers("times", times))
         return cls(
-            joints.copy(),
-            checks.table("positions", positions, 3, count).copy(),
+            checks.finite("joints", joints, MAX_VALUE).copy(),
+            checks.finite("positions", checks.table("positions", positions, 3, count), MAX_VALUE).copy(),
             None if orientations is None else checks.quaternions("orientations", orientations, count),
             checks.vector("times", stamps, count).copy(),
         )

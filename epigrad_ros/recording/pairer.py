@@ -30,6 +30,7 @@ PATIENCE = 3.0  # s that a pose waits for the joint states after it
 SILENCE = 1.0  # s without a pose, after which no more are awaited
 SHORTEST_HOLD = 2.0  # s; less movement than this never pins a lag down, and the search for a chain flounders on it
 LONGEST_HOLD = 20.0  # s that poses wait for a certain lag, before the best guess is used
+BRIEF = 5.0  # s; after less movement than this, the stamps are a better guess than an uncertain estimate
 FIRST_RETRY = 0.5  # s between the first attempts at the joints or the lag; the wait then grows
 LAST_RETRY = 30.0
 
@@ -130,14 +131,13 @@ class Pairer(Streams):
 
     def _update_lag(self, now: float, insist: bool) -> None:
         history, last = JointHistory(self.joint_names, self.blocks()), self._estimate
-        job = functools.partial(
-            estimate_lag, history, self.poses()[0], self.lag or 0.0, last.chain if last else None, self._seed
-        )
+        poses, hint = self.poses()[0], last.chain if last else None
+        job = functools.partial(estimate_lag, history, poses, self.lag or 0.0, hint, self._seed)
         estimate = self._executor.submit(job).result() if self._executor else job()
         if estimate or self.lag is not None:
             self._retry_wait = min(1.5 * self._retry_wait, LAST_RETRY if self.lag is not None else LONGEST_HOLD / 8)
         self._retry_at, self._estimate = now + self._retry_wait, estimate or last
-        seconds = estimate.seconds if estimate else 0.0
+        seconds = estimate.seconds if estimate and (estimate.certain or np.ptp(poses.times) > BRIEF) else 0.0
         # A brief movement can mislead, so a lag other than the present one has to show twice.
         expected = [self.lag or 0.0, *([last.seconds] if last and last.certain else [])]
         if insist or (estimate and estimate.certain and any(abs(seconds - lag) < WIDEST_TOLERANCE for lag in expected)):

@@ -149,6 +149,16 @@ def test_five_percent_of_gross_rows_are_rejected_and_cost_little(model):
     assert errors(dirty, arm).mean() < 1.2 * errors(clean, arm).mean()
 
 
+@pytest.mark.parametrize("column", [0, 1])
+def test_one_wild_row_among_more_than_the_capacity_costs_nothing(column):
+    arm = simulated("panda")
+    samples = measured(arm, 3000)
+    samples[column][0, 1] = 9e6
+    memory = ArmMemory(arm.joint_names, capacity=1000).learn(*samples)
+    assert (memory.report.samples, memory.report.rejected) == (1000, 1)
+    assert errors(memory, arm).max() < 1e-5
+
+
 def test_ten_minutes_of_standing_still_do_not_swamp_the_memory():
     arm, rng = simulated("panda"), np.random.default_rng(0)
     joints = np.vstack([arm.home + rng.normal(0, 1e-4, (18_000, 7)), arm.random_joints(50, rng)])

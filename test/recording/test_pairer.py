@@ -230,3 +230,20 @@ def test_memory_stays_flat_when_nobody_takes_the_samples():
             peaks.append(tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0] < 8e6
+
+
+@pytest.mark.parametrize("count", [50, 65, 80])
+def test_a_brief_movement_and_a_pause_invent_no_lag(count):
+    with SimulatedArm("panda") as panda:
+        pairer, rates = Pairer(), 2 * np.sqrt(np.arange(2, 23, 3) + np.pi) / 3
+
+        def joints_at(time):
+            return panda.limits.mean(axis=1) + 0.495 * np.ptp(panda.limits, axis=1) * np.sin(rates * time)
+
+        for step in range(17 * count):
+            stamp = 100 + step / 500
+            pairer.add_joints(stamp, panda.joint_names, joints_at(stamp).tolist(), step / 1500)
+            if step % 17 == 0:
+                (position,), (orientation,) = panda.poses(joints_at(stamp + 1.3e-3))
+                pairer.add_pose(stamp + 1.3e-3, position.tolist(), orientation.tolist(), step / 1500)
+    assert (len(pairer.take(step / 1500 + 1.5)), pairer.lag) == (count, 0)
