@@ -99,18 +99,28 @@ def _round_trips(client: Client, watch: Stopwatch, node: Child, requests: list[A
         ours, empty = measure(times["epigrad"]), measure(times["empty"])
         yield Row("solve_ik", "ROS", f"round trip, {case}", ours, "ms", "empty rclpy service", empty, "at least 0.8x")
 
-    busy: list[float] = []
-    with Child(ros_driver.command(1000, 100, NOISE)), watch.service("epigrad/solve_ik", SolveIk) as timed:
+    busy: dict[str, list[float]] = {"epigrad": [], "empty": []}
+    with (
+        start_node("benchmarks.ros_empty"),
+        Child(ros_driver.command(1000, 100, NOISE)),
+        watch.service("epigrad/solve_ik", SolveIk) as ours,
+        watch.service("empty/solve_ik", SolveIk) as empty,
+    ):
         client.until(lambda status: status.samples > SAMPLES)
         began, worked, firsts = time.monotonic(), family(node)[1].cpu_times().user, itertools.count(1.0)
+        turns = list(zip(busy, (ours, empty), strict=True))
         while (elapsed := time.monotonic() - began) < BUSY_TIME:
-            if len(busy) % (2 * len(requests)) == 0:  # forgetting a sample forces a refit
-                client.publish("epigrad/unlearn", Unlearn(forget_between=[next(firsts)] * 2))
-            busy += timed(requests).tolist()
+            turns.reverse()  # so that each goes first as often
+            client.publish("epigrad/unlearn", Unlearn(forget_between=[next(firsts)] * 2))  # this forces a refit
+            for name, timed in turns:
+                busy[name] += timed(requests).tolist()
         share = (family(node)[1].cpu_times().user - worked) / elapsed
     client.unlearn(forget_between=[-2.0, -1.0])  # acknowledged once the refits before it are done
-    idle, case = np.percentile(times["epigrad"], 99), f"p99 with 1 kHz streams and refits ({share:.0%} of a core)"
-    yield Row("solve_ik", "ROS", case, np.percentile(busy, 99), "ms", "itself, idle", idle, "at least 0.5x")
+    loaded, case = np.percentile(busy["epigrad"], 99), f"p99 with 1 kHz streams and refits ({share:.0%} of a core)"
+    yield Row(
+        "solve_ik", "ROS", case, loaded, "ms", "itself, idle", np.percentile(times["epigrad"], 99), "at least 0.5x"
+    )
+    yield Row("solve_ik", "ROS", case, loaded, "ms", "empty rclpy service, meanwhile", np.percentile(busy["empty"], 99))
 
 
 def _other_services(client: Client, watch: Stopwatch, body: SimulatedArm) -> Iterator[Row]:
