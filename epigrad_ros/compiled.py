@@ -42,6 +42,8 @@ def kernel(function: Function, allocates: bool = True) -> Function:
     numba.config.CACHE_DIR = str(_CACHE / "epigrad_ros" / _fingerprint(function.__module__))  # type: ignore[attr-defined]
     try:
         return _compile(function, cache=True, _nrt=allocates)
+    except RuntimeError:  # numba found no folder that it may write to
+        return _compile(function, _nrt=allocates)
     finally:
         numba.config.CACHE_DIR = users_choice  # type: ignore[attr-defined]
 

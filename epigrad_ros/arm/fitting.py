@@ -22,7 +22,7 @@ FEWEST = 12  # samples, for any arm
 SURPLUS = {3: 2.0, 6: 1.5}  # coordinates of positions for each parameter of the chain, without and with orientations
 LARGEST_ARM = 20.0  # m of spread; positions that spread further are in another unit
 CHAIN_LIKE = 0.06  # a chain within this share of the workspace is the arm's shape, if a bent one
-USEFUL = 0.3  # a model whose held-out error is a larger share of the workspace has not learned the arm
+USEFUL = 0.45  # a model whose held-out error is a larger share of the workspace has not learned the arm
 RIGID = 2e-5  # a chain within this share of the workspace leaves nothing to learn
 FLEXIBLE_ROWS = 8_000  # bends and readout gain little from more
 

@@ -8,8 +8,7 @@ from typing import Any
 import click
 
 from epigrad_ros.cli import options as shared
-from epigrad_ros.cli.output import check_output, columns, degrees, millimetres, progress, say, say_json
-from epigrad_ros.errors import EpigradError
+from epigrad_ros.cli.output import check_output, check_picture, columns, degrees, millimetres, progress, say, say_json
 from epigrad_ros.files.options import Options
 
 
@@ -26,8 +25,7 @@ def check(memory: Path, files: Sequence[Path], output: Path, no_picture: bool, a
     FILES are read as by `epigrad learn`. Use measurements that the memory has not learned.
     """
     check_output(None if no_picture else output, [memory, *files])
-    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise EpigradError(f"cannot write {output}: a picture's name ends in .png, .svg or .pdf")
+    check_picture(output)
     import numpy as np
 
     from epigrad_ros.cli import inputs, scoring

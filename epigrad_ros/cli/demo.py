@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from epigrad_ros.cli.output import check_output
+from epigrad_ros.cli.output import check_output, check_picture
 from epigrad_ros.errors import EpigradError
 
 
@@ -25,8 +25,7 @@ def demo(gui: bool, output: Path) -> None:
     The node learns the arm from its topics and reaches for targets, unlearns a place, and samples a branching motion.
     """
     check_output(output, ())
-    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise EpigradError(f"cannot write {output}: a picture's name ends in .png, .svg or .pdf")
+    check_picture(output)
     if not importlib.util.find_spec("rclpy"):
         raise EpigradError("the demo needs ROS 2: source an installation of it, or install with pip on Linux x86-64")
     from epigrad_ros.ros.demo.show import show

@@ -97,6 +97,11 @@ def check_output(path: Path | None, inputs: Iterable[Path]) -> None:
             raise EpigradError(f"cannot write {path}: it is one of the inputs")
 
 
+def check_picture(output: Path) -> None:
+    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise EpigradError(f"cannot write {output}: a picture's name ends in .png, .svg or .pdf")
+
+
 def write_text(path: Path | None, text: str) -> None:
     """Write a file or, without a path, print."""
     from epigrad_ros.archive import replacing

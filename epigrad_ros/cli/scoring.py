@@ -7,10 +7,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros.arm import ArmMemory, Samples
+from epigrad_ros.arm.intervals import CHI_SQUARE_95
+from epigrad_ros.arm.model import squared_distances
 from epigrad_ros.arm.watch import SUSPECT
 from epigrad_ros.checks import Array
 
-CHI_SQUARED_95 = 7.8147  # of three degrees of freedom
 CURVE_POINTS = 4  # fits; the memory itself is one more point
 SAMPLES_PER_JOINT = 5  # at the start of the learning curve
 MOST_CURVE_SAMPLES = 3000
@@ -30,22 +31,21 @@ class Scores:
 
 def radius_95(covariances: Array) -> Array:
     """The longest half-axis of each region that holds 95% of new measurements."""
-    return np.sqrt(CHI_SQUARED_95 * np.linalg.eigvalsh(covariances)[:, -1])
+    return np.sqrt(CHI_SQUARE_95 * np.linalg.eigvalsh(covariances)[:, -1])
 
 
 def score(arm: ArmMemory, samples: Samples) -> Scores:
     prediction = arm.predict(samples.joints)
     misses = samples.positions - prediction.position
-    squares = np.einsum("ni,ni->n", misses, np.linalg.solve(prediction.covariance, misses[..., None])[..., 0])
+    squares = squared_distances(misses, prediction.covariance)
     orientations, turns = None if prediction.orientation is None else samples.orientations, None
     if orientations is not None:
         turns = (Rotation.from_quat(prediction.orientation).inv() * Rotation.from_quat(orientations)).magnitude()
-    orientations = (
-        prediction.orientation if orientations is None else orientations
-    )  # what was not measured is no surprise
+    if orientations is None:  # what was not measured is no surprise
+        orientations = prediction.orientation
     rejected = arm.surprise(samples.joints, samples.positions, orientations) > SUSPECT
     errors = np.linalg.norm(misses, axis=1)
-    return Scores(errors, turns, radius_95(prediction.covariance), squares <= CHI_SQUARED_95, rejected)
+    return Scores(errors, turns, radius_95(prediction.covariance), squares <= CHI_SQUARE_95, rejected)
 
 
 def learning_curve(

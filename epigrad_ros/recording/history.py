@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epigrad_ros.checks import LARGEST, Array
+from epigrad_ros.arm.samples import MAX_VALUE
+from epigrad_ros.checks import Array
 
 SAME_TIME = 1e-6  # s; a stamp of this century is rounded to a quarter of it
 JITTER = 0.025  # s; an interval this short is never a gap
@@ -95,7 +96,7 @@ def _interpolate(block: Block, columns: list[int], times: Array) -> Reading:
         nearest = np.where((np.abs(since) <= np.abs(until))[:, None], first, second)
         between = (since > 0) & (until > 0) & (size < MAX_STEP) & ~exact
         joints = np.where(between[:, None], first + (since / interval)[:, None] * step, nearest)
-    known = (np.abs(joints) < LARGEST).all(axis=1)
+    known = (np.abs(joints) < MAX_VALUE).all(axis=1)
     return Reading(
         np.where(known[:, None], joints, 0), known & (smooth | exact | together), known & smooth, known & still
     )

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from epigrad_ros.arm.samples import MAX_VALUE
 from epigrad_ros.checks import QUATERNION_SLACK, Array
 from epigrad_ros.recording.history import USUAL_OF, Block
 from epigrad_ros.recording.ledger import Ledger
@@ -24,7 +25,7 @@ KEPT_NUMBERS = 250_000  # of each live stream, and at most twice this: half a mi
 MAX_JOINTS = 256  # in one message
 MAX_GROUPS = 32  # different sets of joint names; the stalest makes room for a new one
 MAX_ROUTES = 1024  # different orders of names whose look-up is remembered
-FARTHEST = 1e9  # m; trackers report "not seen" as a huge number
+FARTHEST = MAX_VALUE  # m; trackers report "not seen" as a huge number
 FEW = 3  # odd stamps pass without a log line: a simulator's clock starts at zero
 
 _NO_ORIENTATION = (0.0, 0.0, 0.0, 0.0)
