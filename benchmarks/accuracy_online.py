@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.arm_trials import CHANGES, EXACT, NOISE, distances, learned, wandering
+from benchmarks.arm_trials import CHANGES, EXACT, NOISE, distances, learned, sensitivities, wandering
 from benchmarks.harness import Row
 from benchmarks.ik_arms import Queries, solved
 from epigrad_ros import ArmMemory
@@ -46,6 +46,7 @@ def rows() -> Iterator[Row]:
         yield from changes(arm)
         yield from false_alarms(arm)
         yield asking(arm)
+        yield best_design(arm)
 
 
 def pillars() -> Iterator[Row]:
@@ -100,17 +101,34 @@ def false_alarms(arm: SimulatedArm) -> Iterator[Row]:
 
 
 def asking(arm: SimulatedArm) -> Row:
-    """Samples until the error, averaged over the seeds, is below the goal; five are measured between two fits."""
-    counts, needed = np.arange(5, 101, 5), []
+    """Samples until the error, averaged over the seeds, is below the goal; ten are measured between two fits."""
+    counts, needed = np.arange(10, 81, 10), []
     probes = arm.random_joints(1000, np.random.default_rng(SEEDS))
     truth = arm.poses(probes)[0]
     for ask in (True, False):
-        errors = np.full((SEEDS, len(counts)), 1e3)
+        errors = np.full((3 * SEEDS, len(counts)), 1e3)
         for seed, column in np.ndindex(errors.shape):
             if not column:
                 rng, memory = np.random.default_rng(seed), ArmMemory(arm.joint_names, arm.limits, seed)
-            joints = memory.suggest(5) if ask else arm.random_joints(5, rng)
+            joints = memory.suggest(10) if ask else arm.random_joints(10, rng)
             if memory.learn(joints, *arm.measure(joints, rng, *NOISE)).ready:
                 errors[seed, column] = distances(memory.predict(probes).position, truth).mean()
         needed.append(np.interp(-GOAL, -errors.mean(axis=0), counts))
     return Row("suggest", "library", f"samples for {GOAL} mm", needed[0], "samples", "random", needed[1], "2x")
+
+
+def best_design(arm: SimulatedArm) -> Row:
+    """The most that choosing can gain in the long run: the I-optimal design of the chain, against an even one."""
+    rng, count = np.random.default_rng(0), 10_000
+    rows = sensitivities(arm, learned(arm, 100, rng, EXACT).chain, arm.random_joints(count, rng))
+    relevance = np.einsum("nip,niq->pq", rows[:, :3], rows[:, :3])
+    rows /= np.repeat(NOISE, 3)[:, None]
+    informations, weights, variances = rows.transpose(0, 2, 1) @ rows, np.ones(count), []
+    for _ in range(100):  # the multiplicative algorithm, from equal weights
+        covariance = np.linalg.inv(np.tensordot(weights / weights.sum(), informations, 1))
+        gains = np.tensordot(informations, covariance @ relevance @ covariance, 2)
+        weights *= gains / gains.max()
+        variances.append(np.trace(covariance @ relevance))
+    return Row(
+        "suggest", "library", "variance left by the best design", 100 * variances[-1] / variances[0], "% of random"
+    )

@@ -5,7 +5,8 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.harness import DATA
 from epigrad_ros import ArmMemory
-from epigrad_ros.arm import Samples
+from epigrad_ros.arm import Chain, Samples
+from epigrad_ros.arm.chain import linearised
 from epigrad_ros.simulation import SimulatedArm
 
 NOISE = (5e-4, 2e-3)  # m and rad, on each axis
@@ -34,6 +35,13 @@ def coverage(memory: ArmMemory, joints: np.ndarray, measured: np.ndarray) -> flo
     return 100 * np.mean(
         np.einsum("ni,nij,nj->n", errors, np.linalg.inv(prediction.covariance), errors) < CHI_SQUARE_95
     )
+
+
+def sensitivities(arm: SimulatedArm, chain: Chain, joints: np.ndarray) -> np.ndarray:
+    """(N, 6, P): how the pose at each of `joints` moves with the chain's parameters."""
+    rows = np.empty((len(joints), 6, chain.parameters))
+    linearised(chain.table, joints, np.hstack(arm.poses(joints)), np.empty((len(joints), 6)), rows)
+    return rows
 
 
 def real_arm(name: str) -> tuple[Samples, Samples]:

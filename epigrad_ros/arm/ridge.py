@@ -19,6 +19,7 @@ FIRST_FEATURES = 128
 SCALES = (0.4, 0.8, 1.6, 3.2)  # of the projection, from nearly linear to sharp
 PRIORS = 10.0 ** np.arange(-7, 4, 2)  # α
 WORTHWHILE = 0.97  # more features, or any, must cut the held-out error to this share: they slow every answer
+LUCK = 1.5  # over the root of the rows: the share that the best of many settings can gain by chance
 LEARNED_METRIC = (256, 800, 60)  # features, rows and steps with which the metric of the inputs is learned
 _LOG_UNIT = 5.0  # of the log-prior, so that the optimiser finds it about as sensitive as the metric
 
@@ -38,9 +39,9 @@ def with_readout(base: Calibration, samples: Samples, seed: int) -> Calibration:
     """`base` with a readout of its errors, or `base` itself where none helps."""
     validation = _Validation(base, samples, seed)
     best = validation.best(FIRST_FEATURES, SCALES, PRIORS)
-    if best.error > WORTHWHILE * base.error:
+    if best.error > min(WORTHWHILE, 1 - LUCK / np.sqrt(len(samples))) * base.error:
         return base
-    plain, tuned = validation.metric, base.tuned
+    plain, tuned = validation.metric, base.tuned + len(SCALES) * len(PRIORS)
     validation.metric, prior = validation.learned_metric(best)
     trial = validation.best(FIRST_FEATURES, (0.7, 1.0), _around(prior))
     if trial.error < WORTHWHILE * best.error:

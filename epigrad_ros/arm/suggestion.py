@@ -11,6 +11,7 @@ from epigrad_ros.errors import EpigradError
 from epigrad_ros.memory.precision import root_of
 
 CANDIDATES = 512
+BLIND_CANDIDATES = 4  # without a model; the farthest of many would be a corner of the limits, and those teach less
 CLIMBS, CLIMBERS, OFFSPRING = 6, 8, 24  # rounds in which the best few candidates are varied
 FIRST_STRIDE = 0.2  # share of each joint's range; it shrinks from round to round
 APART = 0.15  # share of the range within which a suggestion already made covers what the chain does not explain
@@ -22,13 +23,12 @@ def suggest(snapshot: Snapshot, visited: Array, count: int, rng: np.random.Gener
     ranges = np.maximum(np.ptp(pool, axis=0), 1e-9)
     if not len(pool := pool[snapshot.allows(pool)]):
         raise EpigradError("no configuration within the limits was found outside what was unlearned")
-    gain = (
-        _Information(snapshot.model, pool, ranges) if snapshot.ready and snapshot.model else _Distance(visited, ranges)
-    )
+    model = snapshot.model if snapshot.ready else None
+    gain = _Information(model, pool, ranges) if model else _Distance(visited, ranges)
     chosen = []
     for _ in range(count):
-        candidates = pool[rng.permutation(len(pool))[:CANDIDATES]]
-        for climb in range(CLIMBS):
+        candidates = pool[rng.permutation(len(pool))[: CANDIDATES if model else BLIND_CANDIDATES]]
+        for climb in range(CLIMBS if model else 0):
             best = candidates[np.argsort(-gain.of(candidates))[:CLIMBERS]]
             nudges = FIRST_STRIDE * 0.7**climb * ranges * rng.standard_normal((OFFSPRING, *best.shape))
             varied = snapshot.completed(np.clip((best + nudges).reshape(-1, len(ranges)), *snapshot.bounds.T))

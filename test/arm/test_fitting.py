@@ -31,6 +31,11 @@ def test_fifty_noisy_samples_give_the_arm_to_a_third_of_a_millimetre():
     assert np.median([errors(learned(arm, 50, seed, NOISE), arm) for seed in range(8)]) < 3.5e-4
 
 
+def test_noise_in_a_few_samples_is_not_taken_for_a_bend():
+    arm = simulated("panda")
+    assert not any(learned(arm, 30, seed, NOISE).report.has_readout for seed in range(25))
+
+
 @pytest.mark.parametrize("count", [2, 3, 12])
 def test_arms_of_two_to_twelve_joints_are_learned(count):
     arm = simulated(tuple(random_segments(count)))
@@ -139,14 +144,16 @@ def test_a_continuous_joint_with_wrapped_readings_is_solved_near_its_start(limit
 
 @pytest.mark.parametrize("model", ["panda", "sagging", "continuum"])
 def test_five_percent_of_gross_rows_are_rejected_and_cost_little(model):
-    arm = simulated(model)
-    joints, positions, _ = measured(arm, 400, noise=NOISE)
-    clean = ArmMemory(arm.joint_names).learn(joints, positions)
-    wrong = np.arange(400) % 20 == 7
-    positions[wrong] += np.random.default_rng(1).normal(0, 0.2, (20, 3))
-    dirty = ArmMemory(arm.joint_names).learn(joints, positions)
-    assert dirty.rejected[wrong].all()
-    assert errors(dirty, arm).mean() < 1.2 * errors(clean, arm).mean()
+    arm, wrong, outcomes = simulated(model), np.arange(400) % 20 == 7, []
+    for seed in range(3):
+        joints, positions, _ = measured(arm, 400, seed, NOISE)
+        clean = ArmMemory(arm.joint_names).learn(joints, positions)
+        positions[wrong] += np.random.default_rng(1).normal(0, 0.2, (20, 3))
+        dirty = ArmMemory(arm.joint_names).learn(joints, positions)
+        assert dirty.rejected[wrong].all()
+        outcomes.append([errors(memory, arm).mean() for memory in (dirty, clean)])
+    dirty, clean = np.mean(outcomes, axis=0)
+    assert dirty < 1.2 * clean
 
 
 @pytest.mark.parametrize("column", [0, 1])

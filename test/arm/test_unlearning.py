@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from support.arms import NOISE, distances, errors, learned, measured, reaches, simulated
+from support.arms import NOISE, distances, learned, measured, reaches, simulated
 
+from benchmarks.arm_trials import sensitivities
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import JointBox, Status, ToolBox, ToolSphere
 from epigrad_ros.simulation import SimulatedArm
@@ -161,10 +162,15 @@ def test_suggestions_are_within_the_limits_and_outside_what_was_unlearned(ready)
 
 
 def test_suggested_samples_teach_more_than_random_ones():
-    arm, asked, drawn = simulated("panda"), [], []
-    for seed in range(6):
-        memory = learned(arm, 17, seed, NOISE)
-        joints = memory.suggest(23)
-        asked.append(errors(memory.learn(joints, *arm.measure(joints, np.random.default_rng(seed), *NOISE)), arm))
-        drawn.append(errors(learned(arm, 40, seed, NOISE), arm))
-    assert np.mean(asked) < 0.92 * np.mean(drawn)
+    """Judged by the variance that they leave in the exact chain, which no single draw of the noise blurs."""
+    arm = simulated("panda")
+    chain = learned(arm).chain
+    probes = sensitivities(arm, chain, measured(arm, 500, 99)[0])[:, :3].reshape(1500, -1)
+
+    def variance(joints):
+        rows = (sensitivities(arm, chain, joints) / np.repeat(NOISE, 3)[:, None]).reshape(-1, chain.parameters)
+        return np.trace(np.linalg.solve(rows.T @ rows, probes.T @ probes))
+
+    memories = [learned(arm, 20, seed, NOISE) for seed in range(6)]
+    asked = [variance(np.vstack([memory.samples.joints, memory.suggest(20)])) for memory in memories]
+    assert np.mean(asked) < 0.92 * np.mean([variance(measured(arm, 40, seed)[0]) for seed in range(6)])
