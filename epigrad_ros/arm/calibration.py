@@ -22,6 +22,8 @@ ROUND_PRIOR = 60  # samples' worth of belief that the noise is the same in every
 JITTER = 1e-12  # share of the diagonal that keeps the normal equations positive definite
 MAX_STEPS = 25
 SETTLED = 1e-6  # a step that gains less log-likelihood than this ends the polish
+WORTHWHILE = 0.97  # a larger model must cut the held-out error to this share: it slows every answer
+LUCK = 1.5  # over the root of the rows: the share that the best of many settings can gain by chance
 STRONG_EVIDENCE = 10.0  # log-odds that bends need over a rigid chain
 GROUP_ROUNDS, OWN_ROUNDS = 8, 4  # updates of the priors: of each group, then of each term
 LARGEST_BEND = 0.05  # rad; no term's prior is wider
@@ -56,6 +58,10 @@ class Calibration:
     def error(self) -> float:
         """The mean held-out distance."""
         return float(lengths(self.held_out)[:, 0].mean())
+
+    def beaten_by(self, error: float) -> bool:
+        """Whether a model with a new part, and this held-out `error`, is better by more than chance."""
+        return bool(error < min(WORTHWHILE, 1 - LUCK / np.sqrt(self.folds[-1].rows.stop)) * self.error)
 
 
 def folds_of(count: int, pliant: bool) -> list[slice]:

@@ -12,7 +12,7 @@ from epigrad_ros.arm.joints import JointSpace
 from epigrad_ros.arm.kinematics import Kinematics, evaluated
 from epigrad_ros.arm.layout import MAX_AXES
 from epigrad_ros.arm.model import Familiarity, Model
-from epigrad_ros.arm.ridge import WORTHWHILE, with_readout
+from epigrad_ros.arm.ridge import with_readout
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.search import CLOSE, ChainFit, find_chain
 from epigrad_ros.checks import Array
@@ -133,7 +133,7 @@ def _refine(rigid: Calibration, samples: Samples, seed: int) -> tuple[Calibratio
         bases = [best, polish(replace(kinematics, chain=nothing, root=None), some)]
     else:
         bent = bend(kinematics, some)
-        bases = [bent if bent is not None and bent.error < WORTHWHILE * best.error else best]
+        bases = [bent if bent is not None and best.beaten_by(bent.error) else best]
     best = min((with_readout(base, some, seed) for base in bases), key=lambda fitted: fitted.error)
     return (rigid, samples) if best is start else (best, some)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from epigrad_ros.arm.calibration import Calibration, Fold, lengths
+from epigrad_ros.arm.calibration import WORTHWHILE, Calibration, Fold, lengths
 from epigrad_ros.arm.kinematics import Kinematics
 from epigrad_ros.arm.layout import MAX_READOUT
 from epigrad_ros.arm.readout import Readout
@@ -18,8 +18,6 @@ from epigrad_ros.memory.projection import draw_weights, features_of
 FIRST_FEATURES = 128
 SCALES = (0.4, 0.8, 1.6, 3.2)  # of the projection, from nearly linear to sharp
 PRIORS = 10.0 ** np.arange(-7, 4, 2)  # α
-WORTHWHILE = 0.97  # more features, or any, must cut the held-out error to this share: they slow every answer
-LUCK = 1.5  # over the root of the rows: the share that the best of many settings can gain by chance
 LEARNED_METRIC = (256, 800, 60)  # features, rows and steps with which the metric of the inputs is learned
 _LOG_UNIT = 5.0  # of the log-prior, so that the optimiser finds it about as sensitive as the metric
 
@@ -39,7 +37,7 @@ def with_readout(base: Calibration, samples: Samples, seed: int) -> Calibration:
     """`base` with a readout of its errors, or `base` itself where none helps."""
     validation = _Validation(base, samples, seed)
     best = validation.best(FIRST_FEATURES, SCALES, PRIORS)
-    if best.error > min(WORTHWHILE, 1 - LUCK / np.sqrt(len(samples))) * base.error:
+    if not base.beaten_by(best.error):
         return base
     plain, tuned = validation.metric, base.tuned + len(SCALES) * len(PRIORS)
     validation.metric, prior = validation.learned_metric(best)
