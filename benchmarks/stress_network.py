@@ -66,6 +66,10 @@ def _host() -> Iterator[tuple[int, tuple[str, ...]]]:
         yield pid, ("nsenter", f"--net=/proc/{pid}/ns/net")
 
 
+def _wire_is_up(host: tuple[str, ...]) -> bool:
+    return b"state UP" in subprocess.check_output([*host, "ip", "link", "show", "wire"])
+
+
 def two_hosts(seconds: float) -> Counter[str]:
     """The simulator and a client run on one host, and the node, without parameters, on the other."""
     with private_domain(), _host() as (_, robot), _host() as (pid, computer):
@@ -73,6 +77,8 @@ def two_hosts(seconds: float) -> Counter[str]:
         for number, host in enumerate((robot, computer), 1):
             for line in (f"address add 10.77.0.{number}/24 dev wire", "link set wire up", "link set lo up"):
                 subprocess.run([*host, "ip", *line.split()], check=True)
+        # Fast DDS looks for interfaces once, at its start, and the kernel takes up to a second to call one running.
+        wait_for(lambda: _wire_is_up(robot) and _wire_is_up(computer), "the link")
         with (
             Child([*computer, *node_command(NODE)], ACROSS_THE_LINK) as node,
             Child([*robot, *node_command(SIMULATOR)], ACROSS_THE_LINK),
