@@ -23,6 +23,8 @@ SURPLUS = {3: 2.0, 6: 1.5}  # coordinates of positions for each parameter of the
 LARGEST_ARM = 20.0  # m of spread; positions that spread further are in another unit
 CHAIN_LIKE = 0.06  # a chain within this share of the workspace is the arm's shape, if a bent one
 USEFUL = 0.45  # a model whose held-out error is a larger share of the workspace has not learned the arm
+LOST = 0.5  # rad; a model that misses the orientations by more has not learned them
+SEARCHES = 3  # with joints out of order, one search misses about a third of the time
 RIGID = 2e-5  # a chain within this share of the workspace leaves nothing to learn
 FLEXIBLE_ROWS = 8_000  # bends and readout gain little from more
 
@@ -83,11 +85,21 @@ def _within(found: ChainFit, samples: Samples, share: float) -> bool:
 
 
 def _search(samples: Samples, space: JointSpace, seed: int, hint: Model | None) -> ChainFit:
-    if hint is not None and np.array_equal(hint.kinematics.space.moving, space.moving):
+    """An arm is taken to be no chain only after several searches, and is searched for again at each fit."""
+    if hint is not None and not hint.kinematics.pliant and np.array_equal(hint.kinematics.space.moving, space.moving):
         found = find_chain(samples, seed, hint.rigid, space.moving)
         if found.position_noise < 1.3 * hint.chain_error and hint.rejected.mean() < 0.1:
             return found
-    return find_chain(samples, seed, columns=space.moving)
+    columns, misses = space.moving, []
+    for retry in range(SEARCHES):
+        found = find_chain(samples, seed + retry, columns=columns)
+        if _within(found, samples, CHAIN_LIKE):
+            if found.orientation_noise < LOST:
+                return found
+            # The positions have shown the order; a joint that only turns the tool comes last.
+            columns = np.r_[found.chain.columns, np.setdiff1d(space.moving, found.chain.columns)]
+        misses.append(found)
+    return misses[0]
 
 
 def _rigid_within(hint: Model | None, samples: Samples) -> float:
@@ -145,6 +157,11 @@ def _lack_after_fit(model: Model, samples: Samples, seed: int) -> Lack | None:
         return Lack(
             f"held-out samples are missed by {error:.3g} mm, where the positions spread over {spread:.3g} mm;"
             " it needs more samples over a wider range, or the joints and poses do not belong together"
+        )
+    if model.orientation_error > LOST:
+        return Lack(
+            f"held-out orientations are missed by {np.degrees(model.orientation_error):.0f}°; it needs more samples,"
+            " or they are not quaternions x, y, z, w of this arm's tool"
         )
     joints = samples[~model.rejected].thinned(200).joints
     nudges = np.random.default_rng(seed).standard_normal(joints.shape) * kinematics.space.span / 12

@@ -106,7 +106,7 @@ class _Search:
                 yield self.rearranged(chain, np.delete(np.arange(len(chain)), axis))
         if (np.diff(chain.columns) < 0).any():
             yield self.rearranged(chain, np.argsort(chain.columns))
-        if fit.position_noise < 100 * EXACT * self.spread:
+        if max(fit.position_noise / self.spread, fit.orientation_noise) < 100 * EXACT:
             return
         for axis in reversed(range(len(chain))):
             yield self.reversed_axis(chain, axis)

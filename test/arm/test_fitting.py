@@ -104,6 +104,15 @@ def test_columns_in_any_order_and_reversed_joints_are_sorted_out(oriented):
     assert list(memory.report.order) == arm.joint_names[: 7 if oriented else 6]
 
 
+@pytest.mark.parametrize("count", [215, 225, 234])
+def test_a_joint_that_only_turns_the_tool_is_not_lost_while_the_order_is_sorted_out(count):
+    arm, order = simulated("panda"), [2, 1, 0, 3, 4, 5, 6]
+    phases = np.outer(100.0013 + 0.034 * np.arange(count), 2 * np.sqrt(np.arange(2, 23, 3) + np.pi) / 3)
+    joints = arm.limits.mean(axis=1) + 0.495 * np.ptp(arm.limits, axis=1) * np.sin(phases)
+    memory = ArmMemory([arm.joint_names[i] for i in order]).learn(joints[:, order], *arm.poses(joints))
+    assert list(memory.report.order) == arm.joint_names
+
+
 @pytest.mark.parametrize("oriented", [True, False])
 def test_sliding_joints_are_found(oriented):
     rail, lift = Segment("rail", X, (0, 0, 0.2), 0.5, "prismatic"), Segment("lift", Z, (0.05, 0, 0), 0.1, "prismatic")

@@ -41,7 +41,8 @@ def test_without_parameters_it_learns_from_untidy_streams(visitor, panda):
         joints, poses = connect(visitor, BEST_EFFORT)
         for tick in range(4000):
             stamp = 100 + tick / 500
-            joints.publish(joint_state(path(stamp)[2::-1], names[2::-1], stamp))
+            first = slice(2, None, -1) if tick > 100 else slice(3)  # the order changes on the way
+            joints.publish(joint_state(path(stamp)[first], names[first], stamp))
             joints.publish(joint_state([*path(stamp + 5e-4)[3:], 0.02], [*names[3:], "finger"], stamp + 5e-4))
             if tick % 17 == 0:
                 poses.publish(stamped_pose(*seen(path(stamp + 1.3e-3)), "tracker", stamp + 1.3e-3))
