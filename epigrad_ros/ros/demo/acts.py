@@ -1,5 +1,6 @@
 """The demo's three acts. The node sees topics alone; `world`, a second PyBullet, picks targets and judges answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,7 +74,7 @@ def learn_and_reach(client: Client, world: SimulatedArm, rng: np.random.Generato
     for number in range(1, TARGETS + 1):
         goal = world.home + rng.uniform(-TARGET_SPREAD, TARGET_SPREAD, len(world.home))
         (position,), (orientation,) = world.poses(goal)
-        joints, distance, angle = _reach(client, world, position, orientation)
+        joints, distance, angle = _reach(client, client.solve, world, position, orientation)
         say(f"  Target {number}: error {1e3 * distance:.3f} mm and {1e3 * angle:.2f} mrad, as PyBullet measures it.")
         reached.append(joints)
         errors.append(distance)
@@ -86,7 +87,7 @@ def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generato
 
     def attempt(when: str) -> Reach:
         start = client.move(LEANING)
-        joints, distance, _ = _reach(client, world, CLOSE_BY, lessons.DOWNWARDS)
+        joints, distance, _ = _reach(client, client.solve_way, world, CLOSE_BY, lessons.DOWNWARDS)
         way = np.linspace(start, joints, 50)
         world.add_pillar(PLACE[:2], *PLACE[2:])
         touches = bool(world.collides(way).any())
@@ -95,7 +96,7 @@ def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generato
         return Reach(world.skeletons(way), distance, touches)
 
     before = attempt("Before")
-    count = lessons.unlearn_pillar(client, world, PLACE, rng)
+    count = lessons.unlearn_pillar(client, world, PLACE, rng, near=client.joints)
     say(f"  Sent {count:,} configurations in or near the place to ~/unlearn.")
     after = attempt("After")
     client.unlearn(lift=lessons.PILLAR_NAME)
@@ -126,9 +127,11 @@ def take_branches(client: Client, world: SimulatedArm, rng: np.random.Generator)
     return Branching(before, roll_out("After"))
 
 
-def _reach(client: Client, world: SimulatedArm, position: Array, orientation: Array) -> tuple[Array, float, float]:
+def _reach(
+    client: Client, solve: Callable[[Array, Array], Array], world: SimulatedArm, position: Array, orientation: Array
+) -> tuple[Array, float, float]:
     """Ask for a pose and go to the answer: the joints at rest, and the true error (m, rad)."""
-    joints = client.move(client.solve(position, orientation))
+    joints = client.move(solve(position, orientation))
     (true_position,), (true_orientation,) = world.poses(joints)
     turn = Rotation.from_quat(true_orientation) * Rotation.from_quat(orientation).inv()
     return joints, float(np.linalg.norm(true_position - position)), float(turn.magnitude())

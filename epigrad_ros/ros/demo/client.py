@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import Pose, PoseStamped
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -21,7 +21,7 @@ from epigrad_ros.errors import EpigradError
 from epigrad_ros.msg import Status, Unlearn
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.isolation import Child
-from epigrad_ros.srv import SampleTrajectory, SolveIk
+from epigrad_ros.srv import SampleTrajectory, SolveIk, SolvePath
 
 TIMEOUT = 300.0  # seconds, for a node that serves; generous, for a busy machine
 MOVE_SPEED = 2.0  # rad/s, on average
@@ -51,6 +51,7 @@ class Client:
         self._unlearn = node.create_publisher(Unlearn, "epigrad/unlearn", 10)
         self._demonstrations = node.create_publisher(JointTrajectory, "epigrad/demonstration", 100)
         self._solve: Any = node.create_client(SolveIk, "epigrad/solve_ik")
+        self._solve_path: Any = node.create_client(SolvePath, "epigrad/solve_path")
         self._sample: Any = node.create_client(SampleTrajectory, "epigrad/sample_trajectory")
         self._get_parameters: Any = node.create_client(GetParameters, "simulator/get_parameters")
         self._set_parameters: Any = node.create_client(SetParametersAtomically, "simulator/set_parameters_atomically")
@@ -88,6 +89,15 @@ class Client:
         request.target.pose.orientation = convert.quaternion_of(orientation)
         answer = self._succeed(self._solve, request).joints
         return np.array(answer.position)[convert.columns_of("the answer", answer.name, self.state.name)]
+
+    def solve_way(self, position: Array, orientation: Array) -> Array:
+        """The same from `~/solve_path`, which also keeps the straight move there out of what is unlearned."""
+        request = SolvePath.Request()
+        request.targets.poses = [
+            Pose(position=convert.point_of(position), orientation=convert.quaternion_of(orientation))
+        ]
+        way = self._succeed(self._solve_path, request).trajectory
+        return np.array(way.points[-1].positions)[convert.columns_of("the answer", way.joint_names, self.state.name)]
 
     def move(self, goal: Array) -> Array:
         """Go to `goal` in a straight line, speeding up and slowing down gently. Returns where the arm came to rest."""
