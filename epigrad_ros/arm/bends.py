@@ -48,7 +48,13 @@ class Bends:
         put(record, ripple=self.ripple, ripple_variance=self.ripple_variance)
 
     def pack(self) -> dict[str, Any]:
-        return vars(self).copy()
+        return {
+            "terms": self.terms,
+            "knot_scale": self.knot_scale,
+            "ripple": self.ripple,
+            "ripple_variance": self.ripple_variance,
+            "backlash": self.backlash,
+        }
 
     @classmethod
     def unpack(cls, section: Section, axes: int) -> "Bends":

@@ -73,11 +73,22 @@ class History:
         return replace(self, settled=settled, fresh=settled[:0], rejected=np.zeros(len(settled), bool), novel=0)
 
     def pack(self) -> dict[str, Any]:
-        packed = {name: value.pack() if hasattr(value, "pack") else value for name, value in vars(self).items()}
-        packed["earlier"] = {str(number): era.pack() for number, era in enumerate(self.earlier)}
-        if self.ancestor is not None:
-            packed["ancestor"] = {"model": self.ancestor.model.pack(), "samples": self.ancestor.samples.pack()}
-        return packed
+        ancestor = self.ancestor and {"model": self.ancestor.model.pack(), "samples": self.ancestor.samples.pack()}
+        return {
+            "settled": self.settled.pack(),
+            "fresh": self.fresh.pack(),
+            "rejected": self.rejected,
+            "watch": self.watch.pack(),
+            "model": None if self.model is None else self.model.pack(),
+            "lacks": self.lacks,
+            "earlier": {str(number): era.pack() for number, era in enumerate(self.earlier)},
+            "ancestor": ancestor,
+            "change": self.change,
+            "changes": self.changes,
+            "suspects": self.suspects,
+            "novel": self.novel,
+            "tried": self.tried,
+        }
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "History":

@@ -144,7 +144,15 @@ class JointSpace:
         )
 
     def pack(self) -> dict[str, Any]:
-        return vars(self).copy()
+        return {
+            "seen": self.seen,
+            "middle": self.middle,
+            "fixed": self.fixed,
+            "follows": self.follows,
+            "coupling": self.coupling,
+            "offsets": self.offsets,
+            "continuous": self.continuous,
+        }
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "JointSpace":

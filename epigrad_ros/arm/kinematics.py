@@ -104,7 +104,15 @@ class Kinematics:
         return {name: value for name, value in vars(self).items() if name != "record"}
 
     def pack(self) -> dict[str, Any]:
-        return {name: value.pack() if hasattr(value, "pack") else value for name, value in self.__getstate__().items()}
+        return {
+            "space": self.space.pack(),
+            "size": self.size,
+            "chain": self.chain.pack(),
+            "bends": None if self.bends is None else self.bends.pack(),
+            "readout": None if self.readout is None else self.readout.pack(),
+            "root": self.root,
+            "pliant": self.pliant,
+        }
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "Kinematics":

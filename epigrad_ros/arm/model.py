@@ -46,6 +46,9 @@ class Familiarity:
             centre, weights, root, float(np.quantile(left_out(uncertainties(weights, root, points)), FAMILIAR_SHARE))
         )
 
+    def pack(self) -> dict[str, Any]:
+        return {"centre": self.centre, "weights": self.weights, "root": self.root, "edge": self.edge}
+
     @classmethod
     def unpack(cls, section: Section, joints: int) -> "Familiarity":
         return cls(
@@ -112,12 +115,17 @@ class Model:
         return {name: value for name, value in vars(self).items() if name != "record"}
 
     def pack(self) -> dict[str, Any]:
-        parts = {
+        return {
             "kinematics": self.kinematics.pack(),
             "rigid": self.rigid.pack(),
-            "familiarity": vars(self.familiarity),
+            "familiarity": self.familiarity.pack(),
+            "noise": self.noise,
+            "doubt": self.doubt,
+            "error": self.error,
+            "orientation_error": self.orientation_error,
+            "chain_error": self.chain_error,
+            "rejected": self.rejected,
         }
-        return self.__getstate__() | parts
 
     @classmethod
     def unpack(cls, section: Section, width: int, outputs: int) -> "Model":

@@ -24,7 +24,7 @@ class Readout:
         put(record, features=len(self.root), readout=np.vstack([self.weights, self.coefficients, self.root]).ravel())
 
     def pack(self) -> dict[str, Any]:
-        return vars(self).copy()
+        return {"weights": self.weights, "coefficients": self.coefficients, "root": self.root}
 
     @classmethod
     def unpack(cls, section: Section, inputs: int) -> "Readout":

@@ -92,7 +92,17 @@ class Unlearned:
                 raise EpigradError(f"the place to unlearn has {found} joints; this memory has {width}")
 
     def pack(self) -> dict[str, Any]:
-        return {"name": self.name, "until": self.until, "kind": type(self.region).__name__, **vars(self.region)}
+        shape: dict[str, Any]
+        match region := self.region:
+            case JointBox():
+                shape = {"kind": "JointBox", "lower": region.lower, "upper": region.upper}
+            case ToolBox():
+                shape = {"kind": "ToolBox", "lower": region.lower, "upper": region.upper}
+            case ToolSphere():
+                shape = {"kind": "ToolSphere", "centre": region.centre, "radius": region.radius}
+            case Examples():
+                shape = {"kind": "Examples", "joints": region.joints}
+        return {"name": self.name, "until": self.until, **shape}
 
     @classmethod
     def unpack(cls, section: Section) -> "Unlearned":

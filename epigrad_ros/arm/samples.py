@@ -106,7 +106,12 @@ class Samples:
         return KDTree(theirs).query(own, p=np.inf, distance_upper_bound=SAME)[0] < np.inf
 
     def pack(self) -> dict[str, Any]:
-        return vars(self).copy()
+        return {
+            "joints": self.joints,
+            "positions": self.positions,
+            "orientations": self.orientations,
+            "times": self.times,
+        }
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "Samples":

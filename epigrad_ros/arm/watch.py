@@ -37,7 +37,7 @@ class Watch:
         return Watch(run if alarmed else run[-LONGEST_RUN:], level, alarmed), lifted
 
     def pack(self) -> dict[str, Any]:
-        return vars(self) | {"run": self.run.pack()}
+        return {"run": self.run.pack(), "level": self.level, "alarmed": self.alarmed}
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "Watch":

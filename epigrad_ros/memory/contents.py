@@ -50,6 +50,9 @@ class Digest:
         others = size * other.count // count + int(rng.integers(count) < size * other.count % count)
         return Digest(np.vstack([draw(self.rows, size - others, rng), draw(other.rows, others, rng)]), count, box)
 
+    def pack(self) -> dict[str, Any]:
+        return {"rows": self.rows, "count": self.count, "box": self.box}
+
     @classmethod
     def unpack(cls, section: Section) -> "Digest":
         rows = checks.finite("rows", section.array("rows", (None, None)))
@@ -156,7 +159,7 @@ class Contents:
 
     def pack(self) -> dict[str, Any]:
         own = {"gram": self.gram, "whole": self.whole, "tuned_count": self.tuned_count, "edge_limit": self.edge_limit}
-        return {**own, **vars(self.tuning), **vars(self.digest)}
+        return {**own, **self.tuning.pack(), **self.digest.pack()}
 
     @classmethod
     def unpack(cls, section: Section, settings: Settings) -> "Contents":

@@ -78,7 +78,7 @@ class LabelledMemory:
         return self.classes[self.probabilities(points).argmax(axis=-1)]
 
     def pack(self) -> dict[str, Any]:
-        digests = {str(index): vars(self._digests[name]) for index, name in enumerate(sorted(self._digests))}
+        digests = {str(index): self._digests[name].pack() for index, name in enumerate(sorted(self._digests))}
         labels = {self.classes.dtype.kind: self.classes} if digests else None
         return {"seed": self._settings.seed, "labels": labels, "classes": digests}
 

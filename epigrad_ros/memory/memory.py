@@ -197,7 +197,7 @@ class Memory:
 
     def pack(self) -> dict[str, Any]:
         """The arrays that `unpack` reads, for a file that holds several memories."""
-        return {"settings": vars(self._settings), "contents": self.landscape.contents.pack() if self._state else None}
+        return {"settings": self._settings.pack(), "contents": self.landscape.contents.pack() if self._state else None}
 
     @classmethod
     def unpack(cls, section: archive.Section) -> "Memory":

@@ -63,6 +63,16 @@ class Settings:
             if (given := getattr(self, name)) is not None and len(given) != columns:
                 raise EpigradError(f"samples have {columns} columns, but {name} has {len(given)} values")
 
+    def pack(self) -> dict[str, Any]:
+        return {
+            "seed": self.seed,
+            "features": self.features,
+            "scale": self.scale,
+            "prior": self.prior,
+            "centre": self.centre,
+            "spread": self.spread,
+        }
+
     @classmethod
     def unpack(cls, section: Section) -> "Settings":
         kinds = {"features": int, "scale": float, "prior": float}
@@ -89,6 +99,15 @@ class Tuning:
 
     def projects_like(self, other: "Tuning") -> bool:
         return all(np.array_equal(getattr(self, a), getattr(other, a)) for a in ("centre", "spread", "weights"))
+
+    def pack(self) -> dict[str, Any]:
+        return {
+            "centre": self.centre,
+            "spread": self.spread,
+            "scale": self.scale,
+            "weights": self.weights,
+            "smoothing": self.smoothing,
+        }
 
 
 def whitening_of(rows: Array, settings: Settings) -> tuple[Array, Array]:
