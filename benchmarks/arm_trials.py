@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.harness import DATA
 from epigrad_ros import ArmMemory
 from epigrad_ros.arm import Chain, Samples
-from epigrad_ros.arm.chain import linearised
+from epigrad_ros.arm.kinematics.chain import linearised
 from epigrad_ros.simulation import SimulatedArm
 
 NOISE = (5e-4, 2e-3)  # m and rad, on each axis

@@ -20,7 +20,7 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros import ArmMemory
-from epigrad_ros.arm.follow import Move
+from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.isolation import Child, private_domain, start_node
 from epigrad_ros.simulation import SimulatedArm

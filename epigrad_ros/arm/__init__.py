@@ -1,8 +1,7 @@
 """The memory of an arm: its learned chain and readout, inverse kinematics, and what it has unlearned."""
 
 from epigrad_ros.arm.arm_memory import ArmMemory
-from epigrad_ros.arm.chain import Chain
-from epigrad_ros.arm.regions import Examples, JointBox, Region, ToolBox, ToolSphere, Unlearned
+from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.results import (
     JointFacts,
     JointKind,
@@ -15,6 +14,7 @@ from epigrad_ros.arm.results import (
     Verdict,
 )
 from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.scene.regions import Examples, JointBox, Region, ToolBox, ToolSphere, Unlearned
 from epigrad_ros.arm.warm_up import compile_kernels
 
 __all__ = [

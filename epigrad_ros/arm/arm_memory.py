@@ -11,18 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from epigrad_ros import archive, checks
-from epigrad_ros.arm import solver
 from epigrad_ros.arm.arguments import check_unlearned, checked_batch, checked_limits, checked_names, rows_to_forget
-from epigrad_ros.arm.chain import Chain
-from epigrad_ros.arm.history import History
-from epigrad_ros.arm.learner import Learner
-from epigrad_ros.arm.regions import Examples, Region, Unlearned
+from epigrad_ros.arm.arm_file import ArmFile
+from epigrad_ros.arm.calibration.next_pose import suggest
+from epigrad_ros.arm.ik import solver
+from epigrad_ros.arm.ik.batches import NOTHING, entry_point, follow, plan
+from epigrad_ros.arm.kinematics.chain import Chain
+from epigrad_ros.arm.online.history import History
+from epigrad_ros.arm.online.learner import Learner
 from epigrad_ros.arm.report import lacks_of, report_of
 from epigrad_ros.arm.results import Observations, Prediction, Report, Solution, Solutions, Status
 from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.scene.regions import Examples, Region, Unlearned
 from epigrad_ros.arm.snapshot import Snapshot, snapshot_of
-from epigrad_ros.arm.solving import NOTHING, entry_point, follow, plan
-from epigrad_ros.arm.suggestion import suggest
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.errors import EpigradError
@@ -41,7 +42,7 @@ class _State:
     revision: int
 
 
-class ArmMemory:
+class ArmMemory(ArmFile):
     """Learns an arm from (joints, tool pose) samples, and answers where the tool is and how to get it somewhere.
 
     Args:
@@ -273,19 +274,10 @@ class ArmMemory:
         state, count = self._state, checks.whole("count", count, 1, MAX_SUGGESTIONS)
         if state.snapshot.model is None and self._learner.limits is None:
             raise EpigradError("a memory that is not ready can suggest poses only if it was given joint limits")
-        visited = Samples.joined([state.history.current, state.history.watch.run])
+        visited = Samples.joined([state.history.current, state.history.detector.run])
         with one_thread():
             rng = np.random.default_rng([self._learner.seed, len(visited)])
             return suggest(state.snapshot, visited.thinned(1_000).joints, count, rng)
-
-    def save(self, path: archive.FilePath) -> None:
-        """Write everything to one file, which takes the place of `path` only once it is whole."""
-        archive.save(path, "arm", {"arm": self.pack()})
-
-    @classmethod
-    def load(cls, path: archive.FilePath, **options: Any) -> "ArmMemory":
-        """`options` are the constructor's `limits`, `max_uncertainty`, `time_budget` and `executor`."""
-        return archive.load(path, "arm", lambda root: cls.unpack(root.section("arm"), **options))
 
     def pack(self) -> dict[str, Any]:
         state, learner = self._state, self._learner
@@ -357,7 +349,7 @@ class ArmMemory:
             old, snapshot = self._state.history, self._state.snapshot
             if history.model is not old.model or history.ready != old.ready:
                 snapshot = self._snapshot(history, snapshot.unlearned)
-            stored = history.settled is not old.settled or history.fresh is not old.fresh or history.watch.alarmed
+            stored = history.settled is not old.settled or history.fresh is not old.fresh or history.detector.alarmed
             self._state = _State(
                 history, snapshot, self._state.revision + (stored or snapshot is not self._state.snapshot)
             )

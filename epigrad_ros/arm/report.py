@@ -4,22 +4,24 @@ import math
 
 import numpy as np
 
-from epigrad_ros.arm.history import History
-from epigrad_ros.arm.kinematics import Kinematics
+from epigrad_ros.arm.kinematics.forward_model import Kinematics
+from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.results import JointFacts, JointKind, Report
 from epigrad_ros.checks import Array
 
 
 def lacks_of(history: History) -> str:
-    if history.watch.alarmed:
-        return f"the arm has changed, and the {len(history.watch.run)} samples since do not yet show how; move it about"
+    if history.detector.alarmed:
+        return (
+            f"the arm has changed, and the {len(history.detector.run)} samples since do not yet show how; move it about"
+        )
     return "" if history.ready else history.lacks
 
 
 def report_of(history: History, joints: tuple[JointFacts, ...]) -> Report:
     model = history.model
     kinematics = None if model is None else model.kinematics
-    chain = None if kinematics is None or kinematics.pliant else kinematics.chain
+    chain = None if kinematics is None or kinematics.non_rigid else kinematics.chain
     return Report(
         ready=history.ready,
         lacks=lacks_of(history),
@@ -35,9 +37,9 @@ def report_of(history: History, joints: tuple[JointFacts, ...]) -> Report:
         has_chain=chain is not None,
         joints=joints,
         order=() if chain is None else tuple(joints[column].name for column in chain.columns),
-        changed=history.watch.alarmed,
+        changed=history.detector.alarmed,
         changes=history.changes,
-        change="the cause is not known yet" if history.watch.alarmed else history.change,
+        change="the cause is not known yet" if history.detector.alarmed else history.change,
     )
 
 
@@ -52,7 +54,7 @@ def joint_facts(names: tuple[str, ...], kinematics: Kinematics, limits: Array | 
         elif space.follows[joint]:
             terms = " ".join(f"{multiplier:+.4g} × {leader}" for leader, multiplier in leaders)
             kind, note = JointKind.MIMIC, f"equals {round(space.offsets[joint], 6) + 0.0:.4g} {terms}"
-        elif kinematics.pliant:
+        elif kinematics.non_rigid:
             kind, note = JointKind.FREE, ""
         elif not len(axes):
             kind, note = (

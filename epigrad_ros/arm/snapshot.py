@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epigrad_ros.arm.chain import Chain, split_poses
-from epigrad_ros.arm.descent import TOLERANCE
-from epigrad_ros.arm.history import History
-from epigrad_ros.arm.joints import UNBOUNDED
-from epigrad_ros.arm.keepout import inspected, write_unlearned
-from epigrad_ros.arm.kinematics import evaluated
-from epigrad_ros.arm.layout import MAX_AXES, NUDGES, SEEDS, blank_model, put
-from epigrad_ros.arm.model import Model
-from epigrad_ros.arm.regions import Unlearned
+from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.ik.descent import TOLERANCE
+from epigrad_ros.arm.kinematics.chain import Chain, split_poses
+from epigrad_ros.arm.kinematics.forward_model import evaluated
+from epigrad_ros.arm.kinematics.joint_space import UNBOUNDED
+from epigrad_ros.arm.kinematics.record import MAX_AXES, PERTURBATIONS, SEEDS, blank_model, put
+from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.report import joint_facts
 from epigrad_ros.arm.results import JointFacts, Prediction
+from epigrad_ros.arm.scene.building import inspected, write_unlearned
+from epigrad_ros.arm.scene.regions import Unlearned
 from epigrad_ros.checks import Array
 
 LEAST_SLACK = 4  # tolerances by which a descent that stalls, as at a singularity, may miss
@@ -39,7 +39,7 @@ class Snapshot:
 
     @property
     def chain(self) -> Chain | None:
-        return None if self.model is None or self.model.kinematics.pliant else self.model.rigid
+        return None if self.model is None or self.model.kinematics.non_rigid else self.model.rigid
 
     def predict(self, joints: Array, row: int | slice) -> Prediction:
         assert self.model is not None
@@ -98,8 +98,8 @@ def snapshot_of(
     put(record[0], limits=given, lower=lower, upper=upper, slack=_slack(model))
     put(
         record[0],
-        max_variance=(max_uncertainty or model.sure_enough) ** 2,
-        nudges=rng.standard_normal((NUDGES, MAX_AXES)),
+        max_variance=(max_uncertainty or model.max_uncertainty) ** 2,
+        perturbations=rng.standard_normal((PERTURBATIONS, MAX_AXES)),
     )
     if unlearned:
         margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if history.ready else np.inf
@@ -120,7 +120,7 @@ def _uniform(ranges: Array, count: int, rng: np.random.Generator) -> Array:
 def _slack(model: Model) -> Array:
     """How far a descent may stall from a position, and from a pose, and still count as having reached it."""
     errors, joints = np.array([model.error, model.orientation_error]), len(model.kinematics.active)
-    usual = 0.25 if model.kinematics.pliant else 1.0
+    usual = 0.25 if model.kinematics.non_rigid else 1.0
     shares = np.array([[FEW_JOINTS_SLACK if joints < outputs else usual] for outputs in (3, 6)])
     return np.maximum(shares * errors, LEAST_SLACK * np.array(TOLERANCE))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from epigrad_ros.arm.arm_memory import ArmMemory
-from epigrad_ros.arm.chain import Chain
+from epigrad_ros.arm.kinematics.chain import Chain
 
 
 def compile_kernels() -> None:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros.arm import ArmMemory, Samples
-from epigrad_ros.arm.intervals import CHI_SQUARE_95
-from epigrad_ros.arm.model import squared_distances
-from epigrad_ros.arm.watch import SUSPECT
+from epigrad_ros.arm.calibration.intervals import CHI_SQUARE_95
+from epigrad_ros.arm.calibration.model import squared_distances
+from epigrad_ros.arm.online.change_detection import SUSPECT
 from epigrad_ros.checks import Array
 
 CURVE_POINTS = 4  # fits; the memory itself is one more point

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm.chain import Chain
+from epigrad_ros.arm.calibration.structure_search import ChainFit, find_chain
+from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.arm.search import ChainFit, find_chain
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.columns import ANGLES, LENGTHS

@@ -20,7 +20,7 @@ SHARPENINGS = (1.0, 1e-2)  # of the prior: close clusters share one minimum unti
 DIMENSIONS = 6  # the count is judged along this many axes; in more, covariances cost more than clusters gain
 FLOOR = 1e-7  # added to each whitened variance, so that a flat cluster has a density
 SHORTLIST = 8  # pairs whose merging is weighed row by row
-PATIENCE = 3  # merges tried past the best one
+EXTRA_MERGES = 3  # merges tried past the best one
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _likeliest_shares(rows: Array, shares: Array) -> Array:
     """How far each row belongs to each cluster, for the count with the best BIC."""
     least = max(2 * rows.shape[1] + 1, len(rows) // 400)  # rows in a cluster; fewer can line up by chance
     best, lowest, worse = np.ones((len(rows), 1)), np.inf, 0
-    while worse < PATIENCE:
+    while worse < EXTRA_MERGES:
         if shares.shape[1] == 1 or shares.sum(axis=0).min() >= least:
             mixture = _settled(rows, shares, 1e-3)
             shares, cost = mixture.predict_proba(rows), mixture.bic(rows)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epigrad_ros.arm.chain import Chain
-from epigrad_ros.arm.search import find_chain
+from epigrad_ros.arm.calibration.structure_search import find_chain
+from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.errors import EpigradError

@@ -6,7 +6,7 @@ process: sag, gear error, or most of a soft arm's shape), plus noise. Only what 
 
 import numpy as np
 
-from epigrad_ros.arm.chain import Chain, linearised
+from epigrad_ros.arm.kinematics.chain import Chain, linearised
 from epigrad_ros.checks import Array
 from epigrad_ros.recording.history import JointHistory
 from epigrad_ros.recording.poses import Poses, samples_of

@@ -26,7 +26,7 @@ from epigrad_ros.recording.poses import Matcher, Poses
 from epigrad_ros.recording.selection import choose_joints, describe_choice
 from epigrad_ros.recording.streams import Streams
 
-PATIENCE = 3.0  # s that a pose waits for the joint states after it
+MAX_POSE_WAIT = 3.0  # s that a pose waits for the joint states after it
 SILENCE = 1.0  # s without a pose, after which no more are awaited
 SHORTEST_HOLD = 2.0  # s; less movement than this never pins a lag down, and the search for a chain flounders on it
 LONGEST_HOLD = 20.0  # s that poses wait for a certain lag, before the best guess is used
@@ -91,7 +91,7 @@ class Pairer(Streams):
         elif self._estimating and self._due(now):
             self._update_lag(now, insist=False)
         if self.lag is not None:
-            count = _leading((poses.times - self.lag < history.end + SAME_TIME) | (now - received > PATIENCE))
+            count = _leading((poses.times - self.lag < history.end + SAME_TIME) | (now - received > MAX_POSE_WAIT))
         if not count:
             return None
         self._done = poses.times[count - 1]
@@ -118,7 +118,7 @@ class Pairer(Streams):
 
     def _count_without_lag(self, history: JointHistory, poses: Poses, received: Array, now: float, silent: bool) -> int:
         """How many poses can go because no lag would change them. If others have to wait, try to find it."""
-        complete = _leading((poses.times - GRID[0] <= history.end) | (now - received > PATIENCE) | silent)
+        complete = _leading((poses.times - GRID[0] <= history.end) | (now - received > MAX_POSE_WAIT) | silent)
         if complete and self._state == _HOLDING:
             complete = 1 if depends_on_lag(history, poses.times[:1])[0] else complete  # spares a look at all of them
         count = _leading(~depends_on_lag(history, poses.times[:complete]))

@@ -10,7 +10,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.arm import JointKind
-from epigrad_ros.arm.follow import Follower, Move
+from epigrad_ros.arm.ik.following import Follower, Move
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.keeper import Keeper

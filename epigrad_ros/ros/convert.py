@@ -9,7 +9,7 @@ from geometry_msgs.msg import Point, Quaternion
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from epigrad_ros import checks
-from epigrad_ros.arm.follow import Move
+from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.msg import Configuration

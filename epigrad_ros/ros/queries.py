@@ -8,7 +8,7 @@ from rclpy.node import Node
 
 from epigrad_ros import checks
 from epigrad_ros.arm import Status
-from epigrad_ros.arm.follow import timed
+from epigrad_ros.arm.ik.following import timed
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.ros import convert, limits
 from epigrad_ros.ros.commands import Commands

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from epigrad_ros.arm import ArmMemory, JointKind
-from epigrad_ros.arm.follow import Move, timed
+from epigrad_ros.arm.ik.following import Move, timed
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.node_store import MAX_MOTIONS

@@ -7,16 +7,16 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.arms import measured, simulated
 
-from epigrad_ros.arm.bends import LEVER, Bends
-from epigrad_ros.arm.chain import Chain, moved, split_poses
-from epigrad_ros.arm.forward import differentiate, locate
-from epigrad_ros.arm.joints import JointSpace
-from epigrad_ros.arm.kinematics import Kinematics, evaluated
-from epigrad_ros.arm.layout import workspace
-from epigrad_ros.arm.readout import Readout
-from epigrad_ros.arm.ridge import improbability
+from epigrad_ros.arm.calibration.readout_fit import negative_log_evidence
+from epigrad_ros.arm.calibration.structure_search import find_chain
+from epigrad_ros.arm.kinematics.chain import Chain, moved, split_poses
+from epigrad_ros.arm.kinematics.forward import differentiate, locate
+from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
+from epigrad_ros.arm.kinematics.joint_errors import LEVER, JointErrors
+from epigrad_ros.arm.kinematics.joint_space import JointSpace
+from epigrad_ros.arm.kinematics.readout import Readout
+from epigrad_ros.arm.kinematics.record import workspace
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.arm.search import find_chain
 from epigrad_ros.compiled import lean_kernel
 
 STEP = 1e-6
@@ -33,7 +33,7 @@ def write_jacobian(models, joints, jacobian):
             jacobian[joint, output] = work.jacobian[joint, output]
 
 
-def random_arm(seed, bent=False, readout=False, sag=0.0):
+def random_arm(seed, has_joint_errors=False, readout=False, sag=0.0):
     """Joint 2 slides, joint 4 mimics joint 1, and the chain takes them out of order."""
     rng = np.random.default_rng(seed)
     links = np.tile(np.eye(4), (WIDTH + 1, 1, 1))
@@ -44,10 +44,14 @@ def random_arm(seed, bent=False, readout=False, sag=0.0):
     joints[:, 4] = 0.3 - 0.5 * joints[:, 1]
     space = JointSpace.of(joints)
     arm = Kinematics(space, 0.5, Chain(links, columns, 1.0 * (columns != 2), 1.0 * (columns == 2)))
-    if bent:
-        bends = Bends.straight(space.seen[columns], len(joints))
-        terms = rng.normal(size=bends.terms.shape) * np.where(np.arange(bends.terms.shape[1]) < LEVER, 0.03, sag)
-        arm = replace(arm, bends=replace(bends, terms=terms, ripple=rng.normal(0, 1e-3, bends.ripple.shape)))
+    if has_joint_errors:
+        joint_errors = JointErrors.straight(space.seen[columns], len(joints))
+        terms = rng.normal(size=joint_errors.terms.shape) * np.where(
+            np.arange(joint_errors.terms.shape[1]) < LEVER, 0.03, sag
+        )
+        arm = replace(
+            arm, joint_errors=replace(joint_errors, terms=terms, ripple=rng.normal(0, 1e-3, joint_errors.ripple.shape))
+        )
     if readout:
         arm = replace(arm, readout=Readout(rng.normal(size=(5, 16)), rng.normal(0, 0.3, (6, 16)), np.eye(16)))
     return arm, joints[0]
@@ -67,18 +71,18 @@ def joint_jacobians(arm, joints):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("bent", "readout"), [(False, False), (True, False), (False, True), (True, True)])
-def test_the_jacobian_in_the_joints_is_exact(seed, bent, readout):
-    np.testing.assert_allclose(*joint_jacobians(*random_arm(seed, bent, readout)), atol=1e-6)
+@pytest.mark.parametrize(("has_joint_errors", "readout"), [(False, False), (True, False), (False, True), (True, True)])
+def test_the_jacobian_in_the_joints_is_exact(seed, has_joint_errors, readout):
+    np.testing.assert_allclose(*joint_jacobians(*random_arm(seed, has_joint_errors, readout)), atol=1e-6)
 
 
 def test_leaving_out_the_change_of_the_sag_costs_the_jacobian_no_more_than_the_sag_is():
-    np.testing.assert_allclose(*joint_jacobians(*random_arm(0, bent=True, sag=1e-4)), atol=1e-2)
+    np.testing.assert_allclose(*joint_jacobians(*random_arm(0, has_joint_errors=True, sag=1e-4)), atol=1e-2)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_sensitivity_to_links_terms_and_ripple_is_exact(seed):
-    arm, joints = random_arm(seed, bent=True)
+    arm, joints = random_arm(seed, has_joint_errors=True)
     sample = Samples(joints[None], np.zeros((1, 3)), np.array([[0.0, 0, 0, 1]]), np.zeros(1))
     _, (sensitivity,), (splines,) = arm.linearised(sample)
 
@@ -90,16 +94,16 @@ def test_the_sensitivity_to_links_terms_and_ripple_is_exact(seed):
 
         def varied(step, unit=unit):
             chain = arm.chain.with_table(moved(arm.chain.table, step * unit[:links]))
-            terms = arm.bends.terms + step * unit[links:].reshape(WIDTH, -1)
-            return replace(arm, chain=chain, bends=replace(arm.bends, terms=terms))
+            terms = arm.joint_errors.terms + step * unit[links:].reshape(WIDTH, -1)
+            return replace(arm, chain=chain, joint_errors=replace(arm.joint_errors, terms=terms))
 
         np.testing.assert_allclose(sensitivity[:, index], numeric(varied), atol=1e-6)
     for axis, spline in enumerate(splines):
-        unit = np.zeros_like(arm.bends.ripple)
+        unit = np.zeros_like(arm.joint_errors.ripple)
         unit[axis, int(spline[6]) + 1] = 1
 
         def rippled(step, unit=unit):
-            return replace(arm, bends=replace(arm.bends, ripple=arm.bends.ripple + step * unit))
+            return replace(arm, joint_errors=replace(arm.joint_errors, ripple=arm.joint_errors.ripple + step * unit))
 
         np.testing.assert_allclose(spline[:6] * spline[8], numeric(rippled), atol=1e-6)
 
@@ -107,8 +111,12 @@ def test_the_sensitivity_to_links_terms_and_ripple_is_exact(seed):
 def test_the_gradient_of_the_readouts_evidence_is_exact():
     rng = np.random.default_rng(0)
     settings, arguments = rng.normal(0, 0.5, 10), [rng.normal(size=shape) for shape in ((40, 3), (40, 3), (4, 16))]
-    ends = [[improbability(settings + step * unit, *arguments)[0] for step in (-STEP, STEP)] for unit in np.eye(10)]
-    np.testing.assert_allclose(improbability(settings, *arguments)[1], np.diff(ends)[:, 0] / (2 * STEP), atol=1e-7)
+    ends = [
+        [negative_log_evidence(settings + step * unit, *arguments)[0] for step in (-STEP, STEP)] for unit in np.eye(10)
+    ]
+    np.testing.assert_allclose(
+        negative_log_evidence(settings, *arguments)[1], np.diff(ends)[:, 0] / (2 * STEP), atol=1e-7
+    )
 
 
 def test_the_chain_found_has_pybullets_poses_many_turns_from_its_samples():

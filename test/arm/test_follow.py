@@ -3,7 +3,7 @@ import pytest
 
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import ToolSphere
-from epigrad_ros.arm.follow import Follower, timed
+from epigrad_ros.arm.ik.following import Follower, timed
 from epigrad_ros.simulation import SimulatedArm
 
 PERIOD, SPEED = 0.005, 1.0

@@ -6,7 +6,7 @@ from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks.ros_client import SIMULATOR, alone, check_clean, wait_for
-from epigrad_ros.arm.follow import Move
+from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.isolation import start_node
 from epigrad_ros.simulation import SimulatedArm

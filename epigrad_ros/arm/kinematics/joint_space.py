@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.chain import Chain
-from epigrad_ros.arm.geometry import TURN
-from epigrad_ros.arm.layout import MAX_AXES, Record, put
+from epigrad_ros.arm.kinematics.chain import Chain
+from epigrad_ros.arm.kinematics.record import MAX_AXES, Record, put
+from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 
@@ -90,11 +90,11 @@ class JointSpace:
         return joints - TURN * np.rint((joints - self.middle) / TURN) * self.continuous
 
     def completed(self, joints: Array) -> Array:
-        """`joints` with each follower where its leaders put it."""
+        """`joints` with each mimic where its leaders put it."""
         return np.where(self.follows, joints @ self.coupling.T + self.offsets, joints)
 
     def active(self, columns: Array) -> Array:
-        """The free joints that move one of the joints in `columns`, themselves or through a follower."""
+        """The free joints that move one of the joints in `columns`, themselves or through a mimic."""
         return np.intersect1d(self.free, np.union1d(columns, np.flatnonzero(self.coupling[columns].any(axis=0))))
 
     def limits(self, given: Array | None) -> Array:
@@ -107,9 +107,9 @@ class JointSpace:
         given = self.limits(limits)
         known = np.where(self.fixed[:, None], self.middle[:, None], self.seen)
         bounds = np.where(self._untried(active)[:, None], np.clip(known, given[:, :1], given[:, 1:]), given)
-        for follower in np.flatnonzero(np.count_nonzero(self.coupling, axis=1) == 1):
-            leader = np.flatnonzero(self.coupling[follower])[0]
-            ends = np.sort((bounds[follower] - self.offsets[follower]) / self.coupling[follower, leader])
+        for mimic in np.flatnonzero(np.count_nonzero(self.coupling, axis=1) == 1):
+            leader = np.flatnonzero(self.coupling[mimic])[0]
+            ends = np.sort((bounds[mimic] - self.offsets[mimic]) / self.coupling[mimic, leader])
             bounds[leader] = np.clip(ends, *bounds[leader])
         return bounds
 
@@ -117,8 +117,8 @@ class JointSpace:
         """The joints that the model ignores, but that moved too little to be sure that it may."""
         return ~np.isin(np.arange(len(self.seen)), active) & ~self.follows & (self.span < TRIED)
 
-    def write(self, record: Record, active: Array, chain: Chain, size: float, pliant: bool) -> None:
-        followers, periodic = np.flatnonzero(self.follows), self.turning(chain) & (not pliant)
+    def write(self, record: Record, active: Array, chain: Chain, size: float, non_rigid: bool) -> None:
+        mimics, periodic = np.flatnonzero(self.follows), self.turning(chain) & (not non_rigid)
         span = np.maximum(self.span, 1e-9)
         noise = np.where(self.fixed, STILL / 2, 0.0)
         put(
@@ -126,17 +126,17 @@ class JointSpace:
             width=len(self.seen),
             active_count=len(active),
             active=active,
-            follower_count=len(followers),
-            followers=followers,
+            mimic_count=len(mimics),
+            mimics=mimics,
             coupling=self.coupling,
             offsets=self.offsets,
             middle=self.middle,
             seen_lower=self.seen[:, 0] - noise,
             seen_upper=self.seen[:, 1] + noise,
-            stray_weight=np.isin(np.arange(len(span)), active) / span,
+            extrapolation_weight=np.isin(np.arange(len(span)), active) / span,
             untried_weight=self._untried(active) * max(2 * size, 1.0),
             unit=np.where(
-                np.isin(np.arange(len(span)), chain.columns[chain.turns * (not pliant) != 0]), 1.0, span / np.pi
+                np.isin(np.arange(len(span)), chain.columns[chain.turns * (not non_rigid) != 0]), 1.0, span / np.pi
             ),
             periodic=periodic,
             continuous=self.continuous,

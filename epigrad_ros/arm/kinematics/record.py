@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from epigrad_ros.arm.chain import AXIS_PARAMETERS, TABLE_WIDTH, TOOL_PARAMETERS
+from epigrad_ros.arm.kinematics.chain import AXIS_PARAMETERS, TABLE_WIDTH, TOOL_PARAMETERS
 from epigrad_ros.checks import Array
 
 Record = Any  # one element of an array of MODEL or WORK
@@ -28,7 +28,7 @@ SEED_POSE = 7  # position and quaternion
 MAX_REGIONS = 256
 MAX_EXAMPLES = 100_000
 EXAMPLE_BLOCK = 256
-NUDGES = 64
+PERTURBATIONS = 64
 
 _INT, _REAL, _SINGLE = np.int64, np.float64, np.float32
 
@@ -50,8 +50,8 @@ MODEL = np.dtype(
             ("width", _INT),
             ("active_count", _INT),
             ("active", _INT, (MAX_AXES,)),  # the joints that IK moves
-            ("follower_count", _INT),
-            ("followers", _INT, (MAX_AXES,)),  # the joints that mimic others
+            ("mimic_count", _INT),
+            ("mimics", _INT, (MAX_AXES,)),  # the joints that mimic others
             ("coupling", _REAL, (MAX_JOINTS, MAX_JOINTS)),
             ("offsets", _REAL, (MAX_JOINTS,)),
             ("limits", _REAL, (MAX_JOINTS, 2)),
@@ -60,17 +60,17 @@ MODEL = np.dtype(
             ("middle", _REAL, (MAX_JOINTS,)),
             ("seen_lower", _REAL, (MAX_JOINTS,)),
             ("seen_upper", _REAL, (MAX_JOINTS,)),
-            ("stray_weight", _REAL, (MAX_JOINTS,)),  # one over the range seen, for a joint of the model
+            ("extrapolation_weight", _REAL, (MAX_JOINTS,)),  # one over the range seen, for a joint of the model
             ("untried_weight", _REAL, (MAX_JOINTS,)),  # metres for each unit that any other joint leaves its range
             ("unit", _REAL, (MAX_JOINTS,)),  # what counts as one radian
             ("periodic", _INT, (MAX_JOINTS,)),  # a whole turn gives the same pose
             ("continuous", _INT, (MAX_JOINTS,)),
-            # Chain, bends and readout
+            # Chain, joint_errors and readout
             ("size", _REAL),  # metres that count as one radian
             ("axes", _INT),
             ("table", _REAL, (MAX_AXES + 1, TABLE_WIDTH)),
             ("parameters", _INT),
-            ("bent", _INT),
+            ("has_joint_errors", _INT),
             ("terms", _REAL, (MAX_AXES, TERMS)),
             ("knot_scale", _REAL, (MAX_AXES, 3)),  # first knot, knots a unit, intervals
             ("ripple", _REAL, (MAX_AXES, MAX_KNOTS)),
@@ -78,12 +78,12 @@ MODEL = np.dtype(
             ("features", _INT),
             # Uncertainty
             ("noise", _REAL, (6, 6)),
-            ("doubt", _REAL),
+            ("change_variance", _REAL),
             ("centre", _REAL, (3,)),
             ("familiar_edge", _REAL),
             ("max_variance", _REAL),
             ("slack", _REAL, (2, 2)),  # metres and radians that an answer may miss by: to a position, to a pose
-            ("nudges", _REAL, (NUDGES, MAX_AXES)),
+            ("perturbations", _REAL, (PERTURBATIONS, MAX_AXES)),
             # What was unlearned
             ("guarded", _INT),
             ("joint_box_count", _INT),

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from epigrad_ros.arm.calibration import WORTHWHILE, Calibration, Fold, lengths
-from epigrad_ros.arm.kinematics import Kinematics
-from epigrad_ros.arm.layout import MAX_READOUT
-from epigrad_ros.arm.readout import Readout
+from epigrad_ros.arm.calibration.refinement import WORTHWHILE, Calibration, Fold, lengths
+from epigrad_ros.arm.kinematics.forward_model import Kinematics
+from epigrad_ros.arm.kinematics.readout import Readout
+from epigrad_ros.arm.kinematics.record import MAX_READOUT
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.memory.precision import root_of
@@ -115,7 +115,7 @@ class _Validation:
     def learned_metric(self, trial: _Trial) -> tuple[Array, float]:
         """The linear map of the inputs, and the prior, that make the errors most probable, starting from `trial`.
 
-        It finds the few mixtures of joints, such as tendons pulling together, in which the arm really bends.
+        It finds the few mixtures of joints, such as tendons pulling together, in which the arm really joint_errors.
         """
         from scipy.optimize import minimize
 
@@ -125,11 +125,13 @@ class _Validation:
         width, start = len(self.metric), np.r_[trial.scale * self.metric.ravel(), np.log(trial.prior) / _LOG_UNIT]
         bounds = [(-10, 10)] * width**2 + [tuple(np.log(PRIORS[[0, -1]]) / _LOG_UNIT)]
         arguments = points, targets, self._directions(count)
-        found = minimize(improbability, start, arguments, "L-BFGS-B", True, bounds=bounds, options={"maxfun": steps}).x
+        found = minimize(
+            negative_log_evidence, start, arguments, "L-BFGS-B", True, bounds=bounds, options={"maxfun": steps}
+        ).x
         return found[:-1].reshape(width, width), float(np.exp(_LOG_UNIT * found[-1]))
 
 
-def improbability(settings: Array, points: Array, targets: Array, directions: Array) -> tuple[float, Array]:
+def negative_log_evidence(settings: Array, points: Array, targets: Array, directions: Array) -> tuple[float, Array]:
     """The negative log-evidence for each target value, and its gradient in the flattened metric and the log-prior."""
     width, outputs, prior = points.shape[1], targets.shape[1], np.exp(_LOG_UNIT * settings[-1])
     features = features_of(directions, points @ settings[:-1].reshape(width, width))

@@ -1,4 +1,4 @@
-"""Polish a chain on all samples, learn its bends, and find how well the samples pin both down."""
+"""Polish a chain on all samples, learn its joint_errors, and find how well the samples pin both down."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse
 
-from epigrad_ros.arm.bends import TERM_GROUPS, Bends
-from epigrad_ros.arm.chain import moved
-from epigrad_ros.arm.kinematics import Kinematics
-from epigrad_ros.arm.layout import MAX_KNOTS, TERMS
+from epigrad_ros.arm.kinematics.chain import moved
+from epigrad_ros.arm.kinematics.forward_model import Kinematics
+from epigrad_ros.arm.kinematics.joint_errors import TERM_GROUPS, JointErrors
+from epigrad_ros.arm.kinematics.record import MAX_KNOTS, TERMS
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.memory.precision import root_of
@@ -21,12 +21,12 @@ HARMLESS = 2e-4  # but none below this, in radians or as a share of the workspac
 ROUND_PRIOR = 60  # samples' worth of belief that the noise is the same in every direction
 JITTER = 1e-12  # share of the diagonal that keeps the normal equations positive definite
 MAX_STEPS = 25
-SETTLED = 1e-6  # a step that gains less log-likelihood than this ends the polish
+SETTLED = 1e-6  # a step that gains less log-likelihood than this ends the refine_links
 WORTHWHILE = 0.97  # a larger model must cut the held-out error to this share: it slows every answer
 LUCK = 1.5  # over the root of the rows: the share that the best of many settings can gain by chance
-STRONG_EVIDENCE = 10.0  # log-odds that bends need over a rigid chain
+STRONG_EVIDENCE = 10.0  # log-odds that joint_errors need over a rigid chain
 GROUP_ROUNDS, OWN_ROUNDS = 8, 4  # updates of the priors: of each group, then of each term
-LARGEST_BEND = 0.05  # rad; no term's prior is wider
+LARGEST_TERM = 0.05  # rad; no term's prior is wider
 GROUP_PULL = 0.5  # parameters' worth of belief that a term is as large as the others of its group
 
 
@@ -64,9 +64,9 @@ class Calibration:
         return bool(error < min(WORTHWHILE, 1 - LUCK / np.sqrt(self.folds[-1].rows.stop)) * self.error)
 
 
-def folds_of(count: int, pliant: bool) -> list[slice]:
+def folds_of(count: int, non_rigid: bool) -> list[slice]:
     """Blocks of consecutive rows; fewer of them where many rows will go into a large readout."""
-    edges = np.linspace(0, count, 1 + min(count, 5 if count > (500 if pliant else 4_000) else 10)).astype(int)
+    edges = np.linspace(0, count, 1 + min(count, 5 if count > (500 if non_rigid else 4_000) else 10)).astype(int)
     return [slice(*ends) for ends in pairwise(edges)]
 
 
@@ -111,9 +111,9 @@ def _moved(kinematics: Kinematics, step: Array) -> Kinematics:
     return replace(kinematics, chain=kinematics.chain.with_table(moved(kinematics.chain.table, step)))
 
 
-def polish(kinematics: Kinematics, samples: Samples) -> Calibration:
+def refine_links(kinematics: Kinematics, samples: Samples) -> Calibration:
     """Gauss–Newton on the links of a rigid chain, with the errors weighted by their own covariance."""
-    precisions, folds = _link_precisions(kinematics), folds_of(len(samples), kinematics.pliant)
+    precisions, folds = _link_precisions(kinematics), folds_of(len(samples), kinematics.non_rigid)
     for steps_left in reversed(range(MAX_STEPS)):
         errors, sensitivities, _ = kinematics.linearised(samples)
         whitener = _whitener(errors, kinematics.size)
@@ -145,7 +145,7 @@ def _without(normals: list[Array], own: Array) -> Array:
     return reduce(np.add, (normal for normal in normals if normal is not own))
 
 
-class _BendProblem:
+class _JointErrorProblem:
     """The linearised problem in the ripple, the backlash, the links and the terms, in that order.
 
     Backlash depends on the side from which a joint arrived, which is read from the previous row. A query need not
@@ -153,8 +153,8 @@ class _BendProblem:
     """
 
     def __init__(self, kinematics: Kinematics, samples: Samples) -> None:
-        assert kinematics.bends is not None
-        self.samples, self.folds = samples, folds_of(len(samples), kinematics.pliant)
+        assert kinematics.joint_errors is not None
+        self.samples, self.folds = samples, folds_of(len(samples), kinematics.non_rigid)
         chain, outputs = kinematics.chain, samples.outputs
         axes = len(chain)
         self.errors, sensitivities, splines = kinematics.linearised(samples)
@@ -164,7 +164,7 @@ class _BendProblem:
         backlash = motions * np.sign(np.diff(readings, axis=0, prepend=readings[:1]))[:, None]
         self.dense = np.concatenate([backlash, self.whitener @ sensitivities], axis=2).reshape(self.errors.size, -1)
 
-        self.used = np.arange(MAX_KNOTS) < kinematics.bends.knot_scale[:, 2:] + 3
+        self.used = np.arange(MAX_KNOTS) < kinematics.joint_errors.knot_scale[:, 2:] + 3
         knots = self.used.sum(axis=1)
         columns = (np.cumsum(knots) - knots + splines[:, :, 6].astype(int))[:, None, :, None] + np.arange(4)
         values = motions[..., None] * splines[:, None, :, 7:]
@@ -233,31 +233,31 @@ class _BendProblem:
             if round_number >= GROUP_ROUNDS:
                 own = (mean**2 + GROUP_PULL * variances) / (determined + GROUP_PULL)
                 variances[self.ripple.stop :] = own[self.ripple.stop :]
-            variances = np.clip(variances, 1e-16, LARGEST_BEND**2)
+            variances = np.clip(variances, 1e-16, LARGEST_TERM**2)
         precisions = noise / variances
         precisions[self.links] = link_precisions
         return precisions, noise, determined[self.terms].sum()
 
 
 def bend(rigid: Kinematics, samples: Samples) -> Calibration | None:
-    """The chain with its bends, or `None` where the samples show none."""
-    straight = Bends.straight(rigid.space.seen[rigid.chain.columns], len(samples))
-    kinematics = replace(rigid, bends=straight, root=None)
-    problem = _BendProblem(kinematics, samples)
+    """The chain with its joint_errors, or `None` where the samples show none."""
+    straight = JointErrors.straight(rigid.space.seen[rigid.chain.columns], len(samples))
+    kinematics = replace(rigid, joint_errors=straight, root=None)
+    problem = _JointErrorProblem(kinematics, samples)
     if (priors := problem.learn_priors(_link_precisions(rigid))) is None:
         return None
     precisions, noise, tuned = priors
     root = _root(problem.normal, precisions)
     values, errors = np.zeros(len(precisions)), problem.errors
-    for steps_left in reversed(range(4)):  # the bends are small, so the first derivatives serve for every step
+    for steps_left in reversed(range(4)):  # the joint_errors are small, so the first derivatives serve for every step
         targets = (errors @ problem.whitener.T).ravel() - problem.times(problem.only(values, problem.backlash))
         moment = problem.moment(targets) - precisions * values
         if not steps_left:
             break
         values += root.T @ (root @ moment)
         terms, backlash = values[problem.terms].reshape(-1, TERMS).copy(), values[problem.backlash].copy()
-        bends = replace(straight, terms=terms, ripple=problem.per_knot(values), backlash=backlash)
-        kinematics = _moved(replace(kinematics, bends=bends), values[problem.links])
+        joint_errors = replace(straight, terms=terms, ripple=problem.per_knot(values), backlash=backlash)
+        kinematics = _moved(replace(kinematics, joint_errors=joint_errors), values[problem.links])
         values[problem.links] = 0
         errors = kinematics.errors(samples)
 
@@ -265,7 +265,9 @@ def bend(rigid: Kinematics, samples: Samples) -> Calibration | None:
         first = problem.links.start  # the last rows of a triangular root are the root of those parameters' marginal
         variance = noise * problem.per_knot(np.einsum("ij,ij->j", root, root))
         return replace(
-            kinematics, bends=replace(bends, ripple_variance=variance), root=noise**0.5 * root[first:, first:]
+            kinematics,
+            joint_errors=replace(joint_errors, ripple_variance=variance),
+            root=noise**0.5 * root[first:, first:],
         )
 
     folds, colouring = [], np.linalg.inv(problem.whitener)

@@ -1,9 +1,8 @@
-"""The forward model `f(q) = chain(q + bends) + readout of φ(q)`: its value, its derivatives and its uncertainty."""
+"""The forward model `f(q) = chain(q + joint errors) + readout of φ(q)`: its value, derivatives and uncertainty."""
 
 import numpy as np
 
-from epigrad_ros.arm.bends import AFTER, BEFORE, bend_joints, neighbour, sagged, spline_at
-from epigrad_ros.arm.chain import (
+from epigrad_ros.arm.kinematics.chain import (
     AXIS_PARAMETERS,
     COLUMN,
     TOOL_PARAMETERS,
@@ -13,7 +12,9 @@ from epigrad_ros.arm.chain import (
     pose_error,
     walk,
 )
-from epigrad_ros.arm.geometry import (
+from epigrad_ros.arm.kinematics.joint_errors import AFTER, BEFORE, apply_joint_errors, neighbour, sagged, spline_at
+from epigrad_ros.arm.kinematics.record import FAMILIAR_FEATURES, TERMS, Record, workspace
+from epigrad_ros.arm.kinematics.transforms import (
     ORIGIN,
     ZERO,
     Index,
@@ -30,14 +31,13 @@ from epigrad_ros.arm.geometry import (
     vector_at,
     wrapped,
 )
-from epigrad_ros.arm.layout import FAMILIAR_FEATURES, TERMS, Record, workspace
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import inlined, lean_kernel, routine
 from epigrad_ros.memory.projection import project, uncertainty_of
 
 # A flaw of the model that hides in the noise within the range seen is taken to grow with the square of the distance
 # beyond it, and to reach this many times the noise at one whole range.
-STRAY_GROWTH = 3.0
+EXTRAPOLATION_GROWTH = 3.0
 UNTIED = 0.02  # a mimicking joint further than this from its place is somewhere that the arm never was
 
 
@@ -48,10 +48,10 @@ def copy(source: Array, target: Array, count: int) -> None:
 
 
 @inlined
-def follower_place(model: Record, joints: Array, follower: int) -> float:
-    place = model.offsets[follower]
+def mimic_position(model: Record, joints: Array, mimic: int) -> float:
+    place = model.offsets[mimic]
     for leader in range(model.width):
-        place += model.coupling[follower, leader] * joints[leader]
+        place += model.coupling[mimic, leader] * joints[leader]
     return place
 
 
@@ -74,13 +74,13 @@ def _readout(model: Record) -> tuple[Array, Array, Array]:
 @routine
 def locate(model: Record, work: Record, joints: Array) -> None:
     """Write `f(joints)` to `work.tool`. The other functions here go on from what this leaves in `work`."""
-    if model.bent or model.features:
+    if model.has_joint_errors or model.features:
         for joint in range(model.width):
             work.readings[joint] = reading_of(model, joints, joint)
-    if model.bent:
-        bend_joints(model, work)
-    pose = walk(model.table, model.axes, work.angles[:] if model.bent else joints[:], work.frames)
-    if model.bent:
+    if model.has_joint_errors:
+        apply_joint_errors(model, work)
+    pose = walk(model.table, model.axes, work.angles[:] if model.has_joint_errors else joints[:], work.frames)
+    if model.has_joint_errors:
         pose = sagged(model, work, pose)
     if model.features:
         pose = _with_readout(model, work, pose)
@@ -125,16 +125,18 @@ def differentiate(model: Record, work: Record) -> None:
             jacobian[joint, output] = 0.0
     for axis in range(model.axes):
         motion = axis_motion(model.table, work.frames, axis, tool)
-        _add_motion(jacobian, np.uint32(model.table[axis, COLUMN]), work.gains[axis] if model.bent else 1.0, motion)
-        if model.bent:
+        _add_motion(
+            jacobian, np.uint32(model.table[axis, COLUMN]), work.gains[axis] if model.has_joint_errors else 1.0, motion
+        )
+        if model.has_joint_errors:
             for term, other in ((BEFORE, axis - 1), (AFTER, axis + 1)):
                 driver = neighbour(model, other)
                 if driver >= 0:
                     _add_motion(jacobian, driver, model.terms[axis, term], motion)
-    for follower in model.followers[: model.follower_count]:
-        motion = vector_at(jacobian, follower, 0) + vector_at(jacobian, follower, 3)
+    for mimic in model.mimics[: model.mimic_count]:
+        motion = vector_at(jacobian, mimic, 0) + vector_at(jacobian, mimic, 3)
         for leader in model.active[: model.active_count]:
-            _add_motion(jacobian, leader, model.coupling[follower, leader], motion)
+            _add_motion(jacobian, leader, model.coupling[mimic, leader], motion)
     if model.features:
         _differentiate_readout(model, work)
 
@@ -159,7 +161,7 @@ def _sensitivity(model: Record, work: Record) -> int:
     """Write how the tool moves with each parameter of the links and the terms; returns how many there are."""
     link_jacobian(work.frames, model.axes, work.sensitivity)
     count = AXIS_PARAMETERS * model.axes + TOOL_PARAMETERS
-    if model.bent:
+    if model.has_joint_errors:
         for axis in range(model.axes):
             for output in range(6):
                 for term in range(TERMS):
@@ -189,7 +191,7 @@ def epistemic(model: Record, work: Record, joints: Array, first: int) -> float:
                 c + root[row, k] * rows[first + 2, k],
             )
         x, y, z = plus(x, a, (a, b, c)), plus(y, b, (a, b, c)), plus(z, c, (a, b, c))
-    if model.bent:
+    if model.has_joint_errors:
         for axis in range(model.axes):
             knot, values, _ = spline_at(model, axis, work.readings[int(model.table[axis, COLUMN])])
             variance = 0.0
@@ -198,11 +200,11 @@ def epistemic(model: Record, work: Record, joints: Array, first: int) -> float:
             motion = vector_at(work.motions, axis, first)
             x, y = plus(x, variance * motion[0], motion), plus(y, variance * motion[1], motion)
             z = plus(z, variance * motion[2], motion)
-    stray, untried = _distance_from_samples(model, joints)
-    share = (STRAY_GROWTH * stray) ** 2
+    extrapolation, untried = _distance_from_samples(model, joints)
+    share = (EXTRAPOLATION_GROWTH * extrapolation) ** 2
     if model.features:
         share += uncertainty_of(_readout(model)[2], work.features)
-    unknown = (model.doubt + untried) / (model.size**2 if first else 1.0)
+    unknown = (model.change_variance + untried) / (model.size**2 if first else 1.0)
     for i, row_values in enumerate((x, y, z)):
         for j in range(3):
             covariance[i, j] = row_values[j] + share * model.noise[first + i, first + j]
@@ -214,16 +216,16 @@ def epistemic(model: Record, work: Record, joints: Array, first: int) -> float:
 def _distance_from_samples(model: Record, joints: Array) -> tuple[float, float]:
     """The squared distance beyond the ranges seen, in ranges; and how far joints that the model has never seen
     to move, or to move by themselves, may have taken the tool, in square metres."""
-    stray = untried = 0.0
+    extrapolation = untried = 0.0
     for joint in range(model.width):
         reading = reading_of(model, joints, joint)
         beyond = max(model.seen_lower[joint] - reading, reading - model.seen_upper[joint], 0.0)
-        stray += (beyond * model.stray_weight[joint]) ** 2
+        extrapolation += (beyond * model.extrapolation_weight[joint]) ** 2
         untried += (beyond * model.untried_weight[joint]) ** 2
-    for follower in model.followers[: model.follower_count]:
-        gap = abs(joints[follower] - follower_place(model, joints, follower)) - UNTIED * model.unit[follower]
+    for mimic in model.mimics[: model.mimic_count]:
+        gap = abs(joints[mimic] - mimic_position(model, joints, mimic)) - UNTIED * model.unit[mimic]
         untried += (max(gap, 0.0) * max(model.size, 1.0)) ** 2
-    return stray, untried
+    return extrapolation, untried
 
 
 @routine

@@ -21,26 +21,26 @@ LONGEST_RUN = 500  # rows held while there is no alarm
 
 
 @dataclass(frozen=True)
-class Watch:
+class ChangeDetector:
     """The sum's `level`, and the `run` of samples since it was last zero: those of a changed arm, if `alarmed`."""
 
     run: Samples
     level: float = 0.0
     alarmed: bool = False
 
-    def after(self, samples: Samples, surprise: Array, moved: Array) -> tuple["Watch", Samples]:
-        """The watch after `samples`, each `moved` so far from the last; and the run of a lifted alarm."""
+    def after(self, samples: Samples, surprise: Array, moved: Array) -> tuple["ChangeDetector", Samples]:
+        """The detector after `samples`, each `moved` so far from the last; and the run of a lifted alarm."""
         allowances = CLOSE_ALLOWANCE + (ALLOWANCE - CLOSE_ALLOWANCE) * np.minimum(moved / INDEPENDENT, 1)
         level, alarmed, first = _accumulate(np.fmin(surprise, CEILING) - allowances, self.level, self.alarmed)
         run = samples[first:] if first else Samples.joined([self.run, samples])
         lifted = self.run if first and self.alarmed else self.run[:0]
-        return Watch(run if alarmed else run[-LONGEST_RUN:], level, alarmed), lifted
+        return ChangeDetector(run if alarmed else run[-LONGEST_RUN:], level, alarmed), lifted
 
     def pack(self) -> dict[str, Any]:
         return {"run": self.run.pack(), "level": self.level, "alarmed": self.alarmed}
 
     @classmethod
-    def unpack(cls, section: Section, width: int) -> "Watch":
+    def unpack(cls, section: Section, width: int) -> "ChangeDetector":
         return cls(
             Samples.unpack(section.section("run"), width), section.value("level"), section.value("alarmed", bool)
         )

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.chain import Chain
-from epigrad_ros.arm.kinematics import Kinematics, evaluated
-from epigrad_ros.arm.layout import FAMILIAR_FEATURES, put
+from epigrad_ros.arm.kinematics.chain import Chain
+from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
+from epigrad_ros.arm.kinematics.record import FAMILIAR_FEATURES, put
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array, positive
 from epigrad_ros.errors import EpigradError
@@ -19,9 +19,9 @@ from epigrad_ros.memory.projection import draw_weights
 FAMILIAR_SCALE = 2.0
 FAMILIAR_PRIOR = 0.01  # α
 FAMILIAR_SHARE = 0.99  # of new samples like the stored ones lie within the edge of the known
-QUIET = (5e-5, 2e-4)  # metres and radians of noise granted to any sensor, so that rounding never surprises
-SURE_ENOUGH = 1e-3  # m; an epistemic error that is accepted however exact the samples are
-SURE_FACTOR = 2.5  # and this many held-out errors where they are not
+NOISE_FLOOR = (5e-5, 2e-4)  # metres and radians of noise granted to any sensor, so that rounding never surprises
+LEAST_MAX_UNCERTAINTY = 1e-3  # m; an epistemic error that is accepted however exact the samples are
+MAX_UNCERTAINTY_FACTOR = 2.5  # and this many held-out errors where they are not
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,14 @@ class Familiarity:
 
 @dataclass(frozen=True)
 class Model:
-    """`noise` (3, 3) or (6, 6) is the aleatoric covariance. `doubt` (m²) is added to the epistemic one.
+    """`noise` (3, 3) or (6, 6) is the aleatoric covariance. `change_variance` (m²) is added to the epistemic one.
     The errors are held-out means; `rejected` marks the samples left out as wrong."""
 
     kinematics: Kinematics
     rigid: Chain
     familiarity: Familiarity
     noise: Array
-    doubt: float
+    change_variance: float
     error: float
     orientation_error: float
     chain_error: float
@@ -79,13 +79,13 @@ class Model:
         return len(self.noise) > 3
 
     @property
-    def sure_enough(self) -> float:
+    def max_uncertainty(self) -> float:
         """The default limit on the epistemic error of an answer (m)."""
-        return max(SURE_ENOUGH, SURE_FACTOR * self.error)
+        return max(LEAST_MAX_UNCERTAINTY, MAX_UNCERTAINTY_FACTOR * self.error)
 
     def new_record(self) -> Array:
         models, familiarity = self.kinematics.new_record(), self.familiarity
-        put(models[0], noise=self.noise, doubt=self.doubt, centre=familiarity.centre)
+        put(models[0], noise=self.noise, change_variance=self.change_variance, centre=familiarity.centre)
         put(
             models[0],
             familiar_weights=familiarity.weights,
@@ -93,7 +93,7 @@ class Model:
             familiar_edge=familiarity.edge,
         )
         # Whatever no rigid chain explains within the samples may grow beyond them, like the noise.
-        models[0].stray_weight *= np.sqrt(max(self.chain_error / max(self.error, QUIET[0]), 1.0))
+        models[0].extrapolation_weight *= np.sqrt(max(self.chain_error / max(self.error, NOISE_FLOOR[0]), 1.0))
         return models
 
     @cached_property
@@ -103,7 +103,9 @@ class Model:
     def spreads(self, joints: Array) -> Array:
         """The covariance (N, parts, 3, 3) of a new measurement's position and, if learned, orientation."""
         parts = len(self.noise) // 3
-        noise = [self.noise[i : i + 3, i : i + 3] + QUIET[i // 3] ** 2 * np.eye(3) for i in range(0, 3 * parts, 3)]
+        noise = [
+            self.noise[i : i + 3, i : i + 3] + NOISE_FLOOR[i // 3] ** 2 * np.eye(3) for i in range(0, 3 * parts, 3)
+        ]
         return evaluated(self.record, joints, parts).covariances + np.array(noise)
 
     def surprise(self, samples: Samples) -> Array:
@@ -120,7 +122,7 @@ class Model:
             "rigid": self.rigid.pack(),
             "familiarity": self.familiarity.pack(),
             "noise": self.noise,
-            "doubt": self.doubt,
+            "doubt": self.change_variance,
             "error": self.error,
             "orientation_error": self.orientation_error,
             "chain_error": self.chain_error,
@@ -130,8 +132,9 @@ class Model:
     @classmethod
     def unpack(cls, section: Section, width: int, outputs: int) -> "Model":
         kinematics = Kinematics.unpack(section.section("kinematics"), width)
-        names = ("doubt", "error", "orientation_error", "chain_error")
-        noise, figures = section.array("noise", (outputs, outputs)), {name: section.value(name) for name in names}
+        noise = section.array("noise", (outputs, outputs))
+        figures = {name: section.value(name) for name in ("error", "orientation_error", "chain_error")}
+        figures["change_variance"] = section.value("doubt")
         if min(figures.values()) < 0 or np.linalg.eigvalsh(noise).min() <= 0 or not len(kinematics.active):
             raise EpigradError("its model has a negative variance, or no joint that moves")
         rigid = Chain.unpack(section.section("rigid"), width)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from epigrad_ros.arm.calibration import Calibration, noise_of
-from epigrad_ros.arm.kinematics import Kinematics, evaluated
-from epigrad_ros.arm.layout import put
+from epigrad_ros.arm.calibration.refinement import Calibration, noise_of
+from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
+from epigrad_ros.arm.kinematics.record import put
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.memory.precision import root_of
@@ -53,11 +53,12 @@ def calibrated(fitted: Calibration, samples: Samples) -> tuple[Kinematics, Array
 
 def _rescaled(kinematics: Kinematics, ratio: float, factor: float) -> Kinematics:
     """The readout's variance is counted in units of the noise, which takes the `factor` itself."""
-    bends, readout = kinematics.bends, kinematics.readout
+    joint_errors, readout = kinematics.joint_errors, kinematics.readout
     assert kinematics.root is not None
     return replace(
         kinematics,
         root=np.sqrt(ratio * factor) * kinematics.root,
-        bends=bends and replace(bends, ripple_variance=ratio * factor * bends.ripple_variance),
+        joint_errors=joint_errors
+        and replace(joint_errors, ripple_variance=ratio * factor * joint_errors.ripple_variance),
         readout=readout and replace(readout, root=np.sqrt(ratio) * readout.root),
     )

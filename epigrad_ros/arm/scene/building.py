@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epigrad_ros.arm.geometry import ORIGIN, TURN
-from epigrad_ros.arm.guard import inspect
-from epigrad_ros.arm.kinematics import evaluated
-from epigrad_ros.arm.layout import CONTRAST_FEATURES, Record, put
-from epigrad_ros.arm.regions import Examples, JointBox, ToolBox, ToolSphere, Unlearned
+from epigrad_ros.arm.kinematics.forward_model import evaluated
+from epigrad_ros.arm.kinematics.record import CONTRAST_FEATURES, Record, put
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, TURN
+from epigrad_ros.arm.scene.checks import inspect
+from epigrad_ros.arm.scene.regions import Examples, JointBox, ToolBox, ToolSphere, Unlearned
 from epigrad_ros.checks import Array, writable
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.memory.precision import gram_of, left_out, root_of, uncertainties

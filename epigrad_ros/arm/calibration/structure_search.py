@@ -11,12 +11,12 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm.chain import Chain, linearised, moved
+from epigrad_ros.arm.kinematics.chain import Chain, linearised, moved
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import kernel, one_thread
 
-SAMPLES_PER_AXIS = 12  # the search looks at no more than this; the rest only polish
+SAMPLES_PER_AXIS = 12  # the search looks at no more than this; the rest only refine_links
 EXACT = 1e-7  # errors below this share of the workspace, or these radians, are rounding
 CLOSE = 0.03  # a chain within this share of the workspace has found the arm's shape
 MAX_STEPS = 60

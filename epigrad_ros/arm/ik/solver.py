@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from epigrad_ros.arm.descent import descend, squared_miss
-from epigrad_ros.arm.forward import copy, epistemic, familiarity
-from epigrad_ros.arm.geometry import ORIGIN, TURN, pose_of, put_pose
-from epigrad_ros.arm.guard import clear_move, depth_in_unlearned, tool_gap
-from epigrad_ros.arm.layout import NUDGES, SEEDS, Record, workspace
+from epigrad_ros.arm.ik.descent import descend, squared_miss
+from epigrad_ros.arm.kinematics.forward import copy, epistemic, familiarity
+from epigrad_ros.arm.kinematics.record import PERTURBATIONS, SEEDS, Record, workspace
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, TURN, pose_of, put_pose
+from epigrad_ros.arm.scene.checks import clear_move, depth_in_unlearned, tool_gap
 from epigrad_ros.checks import LARGEST, QUATERNION_SLACK, Array
 from epigrad_ros.compiled import inlined, lean_kernel, routine
 
@@ -65,7 +65,7 @@ def _slide(model: Record, work: Record, objection: float) -> float:
     active, joints, heading = model.active[: model.active_count], work.joints, work.heading
     length, failures = PATH_SLIDE_LENGTH if work.on_path else SLIDE_LENGTH, 0
     copy(joints, work.kept, model.width)
-    copy(model.nudges[0], heading, len(active))
+    copy(model.perturbations[0], heading, len(active))
     for step in range(SLIDE_STEPS):
         square = 1e-30
         for i in range(len(active)):
@@ -84,7 +84,7 @@ def _slide(model: Record, work: Record, objection: float) -> float:
         elif failures % 2 == 0:
             if len(active) == 4 + 3 * work.oriented:  # the self-motion is a curve, and both ways lead uphill
                 break
-            copy(model.nudges[step], heading, len(active))
+            copy(model.perturbations[step], heading, len(active))
         if objection == 0:
             break
     copy(work.kept, joints, model.width)
@@ -149,7 +149,10 @@ def _attempt(model: Record, work: Record, attempt: int) -> bool:
     active = model.active[: model.active_count]
     if attempt <= NEAR_STARTS:
         for i, joint in enumerate(active):
-            place = work.start[joint] + NEAR_SPREAD * attempt * model.nudges[attempt % NUDGES, i] * model.unit[joint]
+            place = (
+                work.start[joint]
+                + NEAR_SPREAD * attempt * model.perturbations[attempt % PERTURBATIONS, i] * model.unit[joint]
+            )
             work.joints[joint] = min(max(place, model.lower[joint]), model.upper[joint])
         hopeless = HOPELESS if work.oriented and not (attempt or work.on_path) else np.inf
         reached = descend(model, work, PATIENCE, False, hopeless)

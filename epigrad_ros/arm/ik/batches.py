@@ -12,8 +12,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from epigrad_ros.arm import solver
-from epigrad_ros.arm.layout import MODEL
+from epigrad_ros.arm.ik import solver
+from epigrad_ros.arm.kinematics.record import MODEL
 from epigrad_ros.arm.results import Solution, Solutions, Status
 from epigrad_ros.arm.snapshot import Snapshot
 from epigrad_ros.checks import Array

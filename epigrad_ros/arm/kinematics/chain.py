@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.geometry import (
+from epigrad_ros.arm.kinematics.transforms import (
     ORIGIN,
     ZERO,
     Pose,

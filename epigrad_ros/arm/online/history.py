@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.coverage import covering
-from epigrad_ros.arm.fitting import FEWEST
-from epigrad_ros.arm.model import Model
+from epigrad_ros.arm.calibration.fitting import FEWEST
+from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.online.change_detection import ChangeDetector
+from epigrad_ros.arm.online.thinning import covering
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.arm.watch import Watch
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 
@@ -34,7 +34,7 @@ class History:
     settled: Samples
     fresh: Samples
     rejected: Array
-    watch: Watch
+    detector: ChangeDetector
     model: Model | None = None
     lacks: str = f"it has no samples, and needs at least {FEWEST} at different poses"
     earlier: tuple[Samples, ...] = ()
@@ -48,11 +48,11 @@ class History:
     @classmethod
     def empty(cls, width: int) -> "History":
         none = Samples.none(width)
-        return cls(none, none, np.zeros(0, bool), Watch(none))
+        return cls(none, none, np.zeros(0, bool), ChangeDetector(none))
 
     @property
     def ready(self) -> bool:
-        return self.model is not None and not self.watch.alarmed
+        return self.model is not None and not self.detector.alarmed
 
     @property
     def current(self) -> Samples:
@@ -78,7 +78,7 @@ class History:
             "settled": self.settled.pack(),
             "fresh": self.fresh.pack(),
             "rejected": self.rejected,
-            "watch": self.watch.pack(),
+            "watch": self.detector.pack(),
             "model": None if self.model is None else self.model.pack(),
             "lacks": self.lacks,
             "earlier": {str(number): era.pack() for number, era in enumerate(self.earlier)},
@@ -94,20 +94,20 @@ class History:
     def unpack(cls, section: Section, width: int) -> "History":
         settled, fresh = (Samples.unpack(section.section(name), width) for name in ("settled", "fresh"))
         earlier = tuple(Samples.unpack(era, width) for era in section.section("earlier").numbered())
-        watch, ancestor = Watch.unpack(section.section("watch"), width), None
+        detector, ancestor = ChangeDetector.unpack(section.section("watch"), width), None
         if "ancestor" in section:
             model = Model.unpack(section.section("ancestor/model"), width, settled.outputs)
             ancestor = Ancestor(model, Samples.unpack(section.section("ancestor/samples"), width))
-        parts = [settled, fresh, watch.run, *earlier, *([ancestor.samples] if ancestor else [])]
+        parts = [settled, fresh, detector.run, *earlier, *([ancestor.samples] if ancestor else [])]
         if len({part.outputs for part in parts if len(part)}) > 1:
             raise EpigradError("some of its samples have orientations and some do not")
-        if ("model" in section and not len(settled)) or (watch.alarmed and "model" not in section):
+        if ("model" in section and not len(settled)) or (detector.alarmed and "model" not in section):
             raise EpigradError("its model and its samples do not belong together")
         return cls(
             settled,
             fresh,
             section.array("rejected", (len(settled),), bool),
-            watch,
+            detector,
             Model.unpack(section.section("model"), width, settled.outputs) if "model" in section else None,
             section.value("lacks", str),
             earlier,

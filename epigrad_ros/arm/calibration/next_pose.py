@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from epigrad_ros.arm.kinematics import evaluated
-from epigrad_ros.arm.model import Model
+from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.snapshot import Snapshot
 from epigrad_ros.checks import Array
@@ -30,8 +30,8 @@ def suggest(snapshot: Snapshot, visited: Array, count: int, rng: np.random.Gener
         candidates = pool[rng.permutation(len(pool))[: CANDIDATES if model else BLIND_CANDIDATES]]
         for climb in range(CLIMBS if model else 0):
             best = candidates[np.argsort(-gain.of(candidates))[:CLIMBERS]]
-            nudges = FIRST_STRIDE * 0.7**climb * ranges * rng.standard_normal((OFFSPRING, *best.shape))
-            varied = snapshot.completed(np.clip((best + nudges).reshape(-1, len(ranges)), *snapshot.bounds.T))
+            perturbations = FIRST_STRIDE * 0.7**climb * ranges * rng.standard_normal((OFFSPRING, *best.shape))
+            varied = snapshot.completed(np.clip((best + perturbations).reshape(-1, len(ranges)), *snapshot.bounds.T))
             candidates = np.vstack([best, varied[snapshot.allows(varied)]])
         chosen.append(candidates[gain.of(candidates).argmax()])
         gain.add(chosen[-1])

@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from epigrad_ros.arm.calibration import lengths
-from epigrad_ros.arm.change import Change, explanations, is_settled
-from epigrad_ros.arm.coverage import STANDING, covering, moves, standing_limit
-from epigrad_ros.arm.fitting import Lack, fit, millimetres
-from epigrad_ros.arm.history import Ancestor, History
-from epigrad_ros.arm.kinematics import evaluated
-from epigrad_ros.arm.model import QUIET, Model
+from epigrad_ros.arm.calibration.fitting import Shortfall, fit, millimetres
+from epigrad_ros.arm.calibration.model import NOISE_FLOOR, Model
+from epigrad_ros.arm.calibration.refinement import lengths
+from epigrad_ros.arm.kinematics.forward_model import evaluated
+from epigrad_ros.arm.online.change_detection import ALLOWANCE, SUSPECT, ChangeDetector
+from epigrad_ros.arm.online.diagnosis import Change, explanations, is_settled
+from epigrad_ros.arm.online.history import Ancestor, History
+from epigrad_ros.arm.online.thinning import STANDING, covering, moves, standing_limit
 from epigrad_ros.arm.results import Observations, Verdict
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.arm.watch import ALLOWANCE, SUSPECT, Watch
 from epigrad_ros.checks import Array, writable
 from epigrad_ros.errors import EpigradError
 
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 FEW = 4  # samples; no fit is due for fewer
 GROWTH, NOVEL_GROWTH, UNREADY_GROWTH = 0.25, 0.03, 0.1  # shares of the stored samples after which one is
-PATIENCE = 10.0  # seconds that a novel sample waits for company
+NOVEL_WAIT = 10.0  # seconds that a novel sample waits for company
 MAX_ERAS = 64  # earlier arms whose samples are kept
 TRIAL_ROWS = 1_000  # old samples with which a surprising run is fitted, to see whether the model was at fault
 _VERDICTS = np.array([Verdict.LEARNED, Verdict.REPEATED, Verdict.SUSPECT, Verdict.CHANGED], object)
@@ -49,9 +49,9 @@ class Learner:
         if history.model is not None:
             surprise = history.model.surprise(samples)
             _check_radians(history.model, samples)
-            watch, lifted = history.watch.after(samples, surprise, self._moves(history, samples)[0])
-            history = self._watching(history, watch, lifted, samples)
-            if watch.alarmed:
+            detector, lifted = history.detector.after(samples, surprise, self._moves(history, samples)[0])
+            history = self._watching(history, detector, lifted, samples)
+            if detector.alarmed:
                 announce(history)
                 return self._adapt(history, exact=True)
         return self._refit(history.adding(samples) if history.model is None else history, exact=True)
@@ -69,11 +69,11 @@ class Learner:
             return self._refit(history) if due else history, observations
         surprise = model.surprise(samples)
         suspect = ~(surprise <= SUSPECT)
-        watch, lifted = history.watch.after(samples, surprise, moved)
-        changed = watch.alarmed & (np.arange(len(samples)) >= len(samples) - len(watch.run))
+        detector, lifted = history.detector.after(samples, surprise, moved)
+        changed = detector.alarmed & (np.arange(len(samples)) >= len(samples) - len(detector.run))
         learned = samples[~(repeated | suspect | changed)]
         history = self._watching(
-            history, watch, lifted[model.surprise(lifted) <= SUSPECT] if len(lifted) else lifted, learned
+            history, detector, lifted[model.surprise(lifted) <= SUSPECT] if len(lifted) else lifted, learned
         )
         history = replace(
             history,
@@ -81,9 +81,9 @@ class Learner:
             novel=history.novel + _novel(model, learned),
         )
         observations = Observations(surprise, tuple(_VERDICTS[np.maximum.reduce([repeated, 2 * suspect, 3 * changed])]))
-        if watch.alarmed:
+        if detector.alarmed:
             announce(history)
-            due = not history.tried or len(history.watch.run) >= history.tried + max(
+            due = not history.tried or len(history.detector.run) >= history.tried + max(
                 FEW, UNREADY_GROWTH * history.tried
             )
             return self._adapt(history) if due else history, observations
@@ -91,9 +91,9 @@ class Learner:
 
     def forget(self, history: History, wrong: Callable[[Samples], Array]) -> tuple[History, int]:
         """Learn all that is stored again, without the `wrong` rows. Returns also how many those were."""
-        eras = [*history.earlier, history.current, *([history.watch.run] if history.watch.alarmed else [])]
+        eras = [*history.earlier, history.current, *([history.detector.run] if history.detector.alarmed else [])]
         masks = [wrong(era) for era in eras]
-        count = sum(int(mask.sum()) for mask in masks) or int(wrong(history.watch.run).sum())
+        count = sum(int(mask.sum()) for mask in masks) or int(wrong(history.detector.run).sum())
         if not count:
             raise EpigradError("no stored sample matches, so there is nothing to forget")
         history = History.empty(len(self.joint_names))
@@ -112,7 +112,11 @@ class Learner:
         """How far each sample moved from the last that counted, and whether that is standing still."""
         known = [
             part
-            for part in (history.settled, history.fresh, history.watch.run[: None if history.watch.alarmed else 0])
+            for part in (
+                history.settled,
+                history.fresh,
+                history.detector.run[: None if history.detector.alarmed else 0],
+            )
             if len(part)
         ]
         anchor = known[-1].joints[-1] if known else np.full(len(self.joint_names), np.inf)
@@ -123,15 +127,15 @@ class Learner:
         moved = moves(writable(samples.joints), writable(anchor), limit)
         return moved, moved <= limit
 
-    def _watching(self, history: History, watch: Watch, lifted: Samples, arrived: Samples) -> History:
+    def _watching(self, history: History, detector: ChangeDetector, lifted: Samples, arrived: Samples) -> History:
         """Store what `arrived` and what a lifted alarm held, but nothing of an alarm's run."""
-        was_alarmed, history = history.watch.alarmed, history.adding(lifted, arrived)
-        if not watch.alarmed:
-            return replace(history, watch=watch, tried=0)
+        was_alarmed, history = history.detector.alarmed, history.adding(lifted, arrived)
+        if not detector.alarmed:
+            return replace(history, detector=detector, tried=0)
         stored = [history.fresh] if was_alarmed and not len(lifted) else [history.fresh, history.settled]
-        fresh, *settled = (~part.matching(watch.run.joints, times=watch.run.times) for part in stored)
+        fresh, *settled = (~part.matching(detector.run.joints, times=detector.run.times) for part in stored)
         history = replace(
-            history, fresh=history.fresh[fresh], watch=replace(watch, run=covering(watch.run, self.capacity))
+            history, fresh=history.fresh[fresh], detector=replace(detector, run=covering(detector.run, self.capacity))
         )
         if settled and settled[0].any():
             history = replace(history, settled=history.settled[settled[0]], rejected=history.rejected[settled[0]])
@@ -141,12 +145,12 @@ class Learner:
         count, fresh = len(history.settled), history.fresh
         if len(fresh) >= max(FEW, GROWTH * count) or history.novel >= max(FEW, NOVEL_GROWTH * count):
             return True
-        return bool(history.novel and len(fresh) and count < self.capacity and now - fresh.times[0] > PATIENCE)
+        return bool(history.novel and len(fresh) and count < self.capacity and now - fresh.times[0] > NOVEL_WAIT)
 
     def _run(self, job: Callable[..., Result], *arguments: Any) -> Result:
         return job(*arguments) if self.executor is None else self.executor.submit(job, *arguments).result()
 
-    def _fit(self, samples: Samples, hint: Model | None) -> Model | Lack:
+    def _fit(self, samples: Samples, hint: Model | None) -> Model | Shortfall:
         return self._run(fit, samples, self.limits, self.seed, hint)
 
     def _inheritance(self, history: History) -> tuple[Samples, Change | None]:
@@ -163,25 +167,25 @@ class Learner:
         history = history.settling(history.current, self.capacity)
         inherited, change = self._inheritance(history)
         model = self._fit(Samples.joined([inherited, history.settled]), None if exact else history.model)
-        if isinstance(model, Lack):
+        if isinstance(model, Shortfall):
             if exact and model.wrong_unit:
                 raise EpigradError(model.message)
             return replace(history, model=None if exact else history.model, lacks=model.message)
         if change is not None:
             model, history = (
-                replace(model, doubt=change.doubt),
+                replace(model, change_variance=change.change_variance),
                 replace(history, change=change.describe(self.joint_names)),
             )
         return replace(history, model=model, lacks="", rejected=model.rejected[len(inherited) :])
 
     def _adapt(self, history: History, exact: bool = False) -> History:
         """End an alarm if its run allows: as a new arm, or as a part of the old one that the model had wrong."""
-        model, run = history.model, history.watch.run
+        model, run = history.model, history.detector.run
         assert model is not None
         history = replace(history, tried=len(run))
         if not exact and np.median(model.surprise(run[-FEW:])) < ALLOWANCE:  # the old arm seems to be back
             return history
-        calm = replace(history, watch=Watch(run[:0]), tried=0)
+        calm = replace(history, detector=ChangeDetector(run[:0]), tried=0)
         old = Samples.joined([history.settled[~history.rejected], history.fresh])
         changes = self._run(explanations, model, old, run)
         if not changes and self._same_arm(model, old, run):
@@ -197,9 +201,9 @@ class Learner:
     def _same_arm(self, model: Model, old: Samples, run: Samples) -> bool:
         old, run = old.thinned(TRIAL_ROWS), run.thinned(TRIAL_ROWS)
         both = self._fit(Samples.joined([old, run]), None)
-        if isinstance(both, Lack) or np.median(both.surprise(run)) > ALLOWANCE:
+        if isinstance(both, Shortfall) or np.median(both.surprise(run)) > ALLOWANCE:
             return False
-        return bool(np.median(lengths(both.kinematics.errors(old))[:, 0]) < 1.5 * model.error + QUIET[0])
+        return bool(np.median(lengths(both.kinematics.errors(old))[:, 0]) < 1.5 * model.error + NOISE_FLOOR[0])
 
     def _archived(self, eras: tuple[Samples, ...]) -> tuple[Samples, ...]:
         """The earlier arms share one capacity; only those with more than an even part of it are thinned."""
@@ -227,5 +231,5 @@ def _check_radians(model: Model, samples: Samples) -> None:
             lengths(model.kinematics.errors(replace(some, joints=q)))[:, 0]
             for q in (some.joints, np.radians(some.joints))
         )
-        if np.median(converted) < SUSPECT * (model.error + QUIET[0]) < np.median(given) / 5:
+        if np.median(converted) < SUSPECT * (model.error + NOISE_FLOOR[0]) < np.median(given) / 5:
             raise EpigradError("these joints look like degrees; give radians")

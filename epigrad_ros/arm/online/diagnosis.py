@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm.chain import split_poses
-from epigrad_ros.arm.kinematics import evaluated
-from epigrad_ros.arm.model import QUIET, Model
+from epigrad_ros.arm.calibration.model import NOISE_FLOOR, Model
+from epigrad_ros.arm.kinematics.chain import split_poses
+from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 
@@ -23,12 +23,12 @@ RIVAL = 16.0  # a cause within this of the best has not been ruled out
 
 @dataclass(frozen=True)
 class Change:
-    """A `cause` and its `amounts`: a shift and a rotation vector, or one joint's offset. `doubt` is in m²."""
+    """A `cause` and its `amounts`: a shift and a rotation vector, or one joint's offset. `change_variance` is in m²."""
 
     model: Model
     cause: int
     amounts: Array
-    doubt: float = 0.0
+    change_variance: float = 0.0
 
     def carry(self, samples: Samples) -> Samples:
         """What samples of the old arm would have measured on the new one."""
@@ -66,7 +66,7 @@ class Change:
 def explanations(model: Model, old: Samples, new: Samples) -> list[Change]:
     """The changes to `model` that fit the `new` samples about equally well, the best first.
 
-    Its `doubt` covers both its own uncertainty and its disagreement with the others, at the `old` poses.
+    Its `change_variance` covers both its own uncertainty and its disagreement with the others, at the `old` poses.
     """
     new, probes = new.thinned(ROWS), old.thinned(PROBES)
     whiteners = np.linalg.inv(np.linalg.cholesky(model.spreads(new.joints)))
@@ -84,12 +84,12 @@ def explanations(model: Model, old: Samples, new: Samples) -> list[Change]:
         ((replace(best, amounts=best.amounts + row).predict(probes).positions - expected) ** 2).mean()
         for row in deviations
     ]
-    return [replace(best, doubt=float(sum(own) + max(rivals))), *changes[1:]]
+    return [replace(best, change_variance=float(sum(own) + max(rivals))), *changes[1:]]
 
 
 def is_settled(change: Change) -> bool:
     """Whether the change is known about as well as one measurement."""
-    return bool(change.doubt < np.trace(change.model.noise[:3, :3]) / 3 + QUIET[0] ** 2)
+    return bool(change.change_variance < np.trace(change.model.noise[:3, :3]) / 3 + NOISE_FLOOR[0] ** 2)
 
 
 def _fit(model: Model, cause: int, size: int, new: Samples, whiteners: Array) -> tuple[float, Change, Array] | None:

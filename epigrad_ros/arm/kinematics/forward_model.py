@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.bends import Bends
-from epigrad_ros.arm.chain import Chain
-from epigrad_ros.arm.forward import compare, evaluate
-from epigrad_ros.arm.joints import JointSpace
-from epigrad_ros.arm.layout import MAX_AXES, TERMS, blank_model, put
-from epigrad_ros.arm.readout import Readout
+from epigrad_ros.arm.kinematics.chain import Chain
+from epigrad_ros.arm.kinematics.forward import compare, evaluate
+from epigrad_ros.arm.kinematics.joint_errors import JointErrors
+from epigrad_ros.arm.kinematics.joint_space import JointSpace
+from epigrad_ros.arm.kinematics.readout import Readout
+from epigrad_ros.arm.kinematics.record import MAX_AXES, TERMS, blank_model, put
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array, positive, writable
 from epigrad_ros.errors import EpigradError
@@ -43,30 +43,30 @@ class Kinematics:
     space: JointSpace
     size: float
     chain: Chain
-    bends: Bends | None = None
+    joint_errors: JointErrors | None = None
     readout: Readout | None = None
     root: Array | None = None
-    pliant: bool = False  # no chain explains the arm, so every free joint may matter
+    non_rigid: bool = False  # no chain explains the arm, so every free joint may matter
 
     @property
     def active(self) -> Array:
         """The joints that move the tool, and that IK may choose."""
-        return self.space.free if self.pliant else self.space.active(self.chain.columns)
+        return self.space.free if self.non_rigid else self.space.active(self.chain.columns)
 
     @property
     def flexible(self) -> bool:
-        return self.bends is not None or self.readout is not None
+        return self.joint_errors is not None or self.readout is not None
 
     @property
     def parameters(self) -> int:
-        return self.chain.parameters + (0 if self.bends is None else TERMS * len(self.chain))
+        return self.chain.parameters + (0 if self.joint_errors is None else TERMS * len(self.chain))
 
     def new_record(self) -> Array:
         models = blank_model()
         record = models[0]
-        self.space.write(record, self.active, self.chain, self.size, self.pliant)
+        self.space.write(record, self.active, self.chain, self.size, self.non_rigid)
         put(record, axes=len(self.chain), table=self.chain.table)
-        for part in (self.bends, self.readout):
+        for part in (self.joint_errors, self.readout):
             if part is not None:
                 part.write(record)
         if self.root is not None:
@@ -81,7 +81,7 @@ class Kinematics:
     def arrived(self, joints: Array, previous: Array) -> Array:
         """The readings at which an arm without backlash is where this one is, having come from `previous`."""
         backlash = np.zeros(joints.shape[1])
-        backlash[self.chain.columns] = 0.0 if self.bends is None else self.bends.backlash
+        backlash[self.chain.columns] = 0.0 if self.joint_errors is None else self.joint_errors.backlash
         return joints + np.sign(joints - previous) * backlash
 
     def errors(self, samples: Samples) -> Array:
@@ -91,7 +91,7 @@ class Kinematics:
     def linearised(self, samples: Samples) -> tuple[Array, Array, Array]:
         """`errors`, and the sensitivities and splines that `forward.compare` describes."""
         sensitivities = np.empty((len(samples), samples.outputs, self.parameters))
-        splines = np.empty((0 if self.bends is None else len(samples), len(self.chain), 11))
+        splines = np.empty((0 if self.joint_errors is None else len(samples), len(self.chain), 11))
         return self._compare(samples, sensitivities, splines), sensitivities, splines
 
     def _compare(self, samples: Samples, sensitivities: Array, splines: Array) -> Array:
@@ -108,10 +108,10 @@ class Kinematics:
             "space": self.space.pack(),
             "size": self.size,
             "chain": self.chain.pack(),
-            "bends": None if self.bends is None else self.bends.pack(),
+            "bends": None if self.joint_errors is None else self.joint_errors.pack(),
             "readout": None if self.readout is None else self.readout.pack(),
             "root": self.root,
-            "pliant": self.pliant,
+            "pliant": self.non_rigid,
         }
 
     @classmethod
@@ -119,8 +119,8 @@ class Kinematics:
         space, chain = JointSpace.unpack(section.section("space"), width), Chain.unpack(section.section("chain"), width)
         if len(chain) > MAX_AXES:
             raise EpigradError(f"its chain has {len(chain)} axes; the limit is {MAX_AXES}")
-        size, pliant = positive("its size", section.value("size")), section.value("pliant", bool)
-        bends = Bends.unpack(section.section("bends"), len(chain)) if "bends" in section else None
-        bare = cls(space, size, chain, bends, pliant=pliant)
+        size, non_rigid = positive("its size", section.value("size")), section.value("pliant", bool)
+        joint_errors = JointErrors.unpack(section.section("bends"), len(chain)) if "bends" in section else None
+        bare = cls(space, size, chain, joint_errors, non_rigid=non_rigid)
         readout = Readout.unpack(section.section("readout"), len(bare.active)) if "readout" in section else None
-        return cls(space, size, chain, bends, readout, section.array("root", (bare.parameters,) * 2), pliant)
+        return cls(space, size, chain, joint_errors, readout, section.array("root", (bare.parameters,) * 2), non_rigid)

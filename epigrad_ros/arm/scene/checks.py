@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from epigrad_ros.arm.forward import locate
-from epigrad_ros.arm.geometry import ORIGIN, TURN, wrapped
-from epigrad_ros.arm.layout import EXAMPLE_BLOCK, MAX_REGIONS, Record, workspace
+from epigrad_ros.arm.kinematics.forward import locate
+from epigrad_ros.arm.kinematics.record import EXAMPLE_BLOCK, MAX_REGIONS, Record, workspace
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, TURN, wrapped
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import inlined, lean_kernel, routine
 from epigrad_ros.memory.projection import project, uncertainty_of

@@ -9,9 +9,21 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.chain import COLUMN, axis_motion
-from epigrad_ros.arm.geometry import ORIGIN, ZERO, Pose, Vector, Z, displaced, dot, plus, sine_cosine, times, vector_at
-from epigrad_ros.arm.layout import MAX_KNOTS, TERMS, Record, put
+from epigrad_ros.arm.kinematics.chain import COLUMN, axis_motion
+from epigrad_ros.arm.kinematics.record import MAX_KNOTS, TERMS, Record, put
+from epigrad_ros.arm.kinematics.transforms import (
+    ORIGIN,
+    ZERO,
+    Pose,
+    Vector,
+    Z,
+    displaced,
+    dot,
+    plus,
+    sine_cosine,
+    times,
+    vector_at,
+)
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import inlined
 from epigrad_ros.errors import EpigradError
@@ -24,7 +36,7 @@ KNOT_SPACING = 0.05  # rad; resolves the 30 waves a radian that industrial gears
 
 
 @dataclass(frozen=True)
-class Bends:
+class JointErrors:
     """For each axis: weights of the `terms`, the `ripple` spline on `knot_scale` with its variance, and the
     `backlash`: how far the joint is beyond its reading after a move upwards."""
 
@@ -35,7 +47,7 @@ class Bends:
     backlash: Array
 
     @classmethod
-    def straight(cls, seen: Array, count: int) -> "Bends":
+    def straight(cls, seen: Array, count: int) -> "JointErrors":
         """No error yet, for axes whose `count` readings cover `seen` (m, 2). Three intervals lie beyond each end."""
         span = np.maximum(seen[:, 1] - seen[:, 0], KNOT_SPACING)
         intervals = np.minimum(np.ceil(span / KNOT_SPACING), min(1 + count // 3, MAX_KNOTS - 9))
@@ -44,7 +56,7 @@ class Bends:
         return cls(np.zeros((len(seen), TERMS)), scale, flat, flat, np.zeros(len(seen)))
 
     def write(self, record: Record) -> None:
-        put(record, bent=1, terms=self.terms, knot_scale=self.knot_scale)
+        put(record, has_joint_errors=1, terms=self.terms, knot_scale=self.knot_scale)
         put(record, ripple=self.ripple, ripple_variance=self.ripple_variance)
 
     def pack(self) -> dict[str, Any]:
@@ -57,7 +69,7 @@ class Bends:
         }
 
     @classmethod
-    def unpack(cls, section: Section, axes: int) -> "Bends":
+    def unpack(cls, section: Section, axes: int) -> "JointErrors":
         scale = section.array("knot_scale", (axes, 3))
         if not ((scale[:, 2] >= 1) & (scale[:, 2] <= MAX_KNOTS - 3)).all():
             raise EpigradError(f"its splines have {scale[:, 2]} intervals; expected 1 to {MAX_KNOTS - 3}")
@@ -89,7 +101,7 @@ def neighbour(model: Record, axis: int) -> int:
 
 
 @inlined
-def bend_joints(model: Record, work: Record) -> None:
+def apply_joint_errors(model: Record, work: Record) -> None:
     """From `work.readings`, write the true `angles`, their slopes (`gains`), and the `terms` but for the levers."""
     terms, weights = work.terms, model.terms
     for axis in range(model.axes):

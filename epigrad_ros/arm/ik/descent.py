@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from epigrad_ros.arm.chain import pose_error
-from epigrad_ros.arm.forward import differentiate, follower_place, locate
-from epigrad_ros.arm.geometry import TURN, Vector, dot, plus, pose_at, times, vector_at
-from epigrad_ros.arm.layout import Record
+from epigrad_ros.arm.kinematics.chain import pose_error
+from epigrad_ros.arm.kinematics.forward import differentiate, locate, mimic_position
+from epigrad_ros.arm.kinematics.record import Record
+from epigrad_ros.arm.kinematics.transforms import TURN, Vector, dot, plus, pose_at, times, vector_at
 from epigrad_ros.compiled import inlined, routine
 
 TOLERANCE = (5e-6, 5e-5)  # metres and radians, of the model from the target
@@ -102,8 +102,8 @@ def descend(model: Record, work: Record, patience: int, may_wrap: bool, give_up:
     """
     least = np.inf
     for steps_left in range(MAX_STEPS, -1, -1):
-        for follower in model.followers[: model.follower_count]:
-            work.joints[follower] = follower_place(model, work.joints, follower)
+        for mimic in model.mimics[: model.mimic_count]:
+            work.joints[mimic] = mimic_position(model, work.joints, mimic)
         locate(model, work, work.joints)
         error = pose_error(pose_at(work.tool, 0), pose_at(work.target, 0), work.oriented != 0)
         work.miss[0], work.miss[1] = dot(error[0:3], error[0:3]), dot(error[3:6], error[3:6])
@@ -121,9 +121,9 @@ def descend(model: Record, work: Record, patience: int, may_wrap: bool, give_up:
     slack = model.slack[work.oriented]
     if not (work.miss[0] <= slack[0] ** 2 and work.miss[1] <= slack[1] ** 2):
         return False
-    for follower in model.followers[: model.follower_count]:
-        lower, upper, place = model.lower[follower], model.upper[follower], work.joints[follower]
-        work.joints[follower] = min(max(place, lower), upper)
-        if abs(work.joints[follower] - place) > 1e-9:
+    for mimic in model.mimics[: model.mimic_count]:
+        lower, upper, place = model.lower[mimic], model.upper[mimic], work.joints[mimic]
+        work.joints[mimic] = min(max(place, lower), upper)
+        if abs(work.joints[mimic] - place) > 1e-9:
             return False
     return True

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.layout import MAX_READOUT, Record, put
+from epigrad_ros.arm.kinematics.record import MAX_READOUT, Record, put
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.memory.projection import BLOCK

@@ -1,0 +1,1 @@
+"""From samples to a model: the search for its structure, its refinement and intervals, and what to measure next."""
