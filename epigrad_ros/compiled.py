@@ -3,32 +3,49 @@
 import functools
 import hashlib
 import os
-import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import threadpoolctl
+from numba.extending import intrinsic
 
+Record = Any  # one element of a NumPy array of records, whose fields kernels read as attributes
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets loops vectorise. The flags that assume there is no NaN or infinity stay off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 _CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+_IMPORT = re.compile(r"^from (epigrad_ros[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+CACHE_LINE = 64  # bytes
+JIT: bool = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _source(module_name: str) -> str:
+    """The text of one of this package's modules, or nothing if the name is no module's."""
+    path = Path(__file__).parents[1].joinpath(*module_name.split(".")).with_suffix(".py")
+    return path.read_text("utf-8") if path.is_file() else ""
 
 
 @functools.cache
 def _fingerprint(module_name: str) -> str:
-    """A hash of a module and of every module whose kernels it imports by name.
+    """A hash of a module and of all that it imports from this package, however indirectly.
 
-    Numba looks at a kernel's own file alone, and would keep stale code for a callee that changed in another.
+    Numba looks at a kernel's own file alone, and would keep stale code when a callee or a constant changed in another.
     """
-    module = sys.modules[module_name]
-    wrapped = {value.__module__ for value in vars(module).values() if hasattr(value, "__wrapped__")}
-    callees = {name for name in wrapped if name.startswith("epigrad_ros.")}
-    parts = [Path(str(module.__file__)).read_text("utf-8"), *map(_fingerprint, sorted(callees - {module_name}))]
+    source = _source(module_name)
+    imported = {
+        name
+        for module, members in _IMPORT.findall(source)
+        for name in (module, *(f"{module}.{member}" for member in re.findall(r"\w+", members)))
+    }
+    parts = [source, *map(_fingerprint, sorted(filter(_source, imported)))]
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 
@@ -63,6 +80,46 @@ def inlined(function: Function) -> Function:
     return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
+def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
+    """A NumPy record of `fields`, each a name, a type and perhaps a shape."""
+    return np.dtype((np.record, list(fields)))
+
+
+def blank_record(dtype: np.dtype[Any]) -> Any:
+    """An array of one zeroed record that starts on a cache line. The pages that stay untouched cost no memory."""
+    room = np.zeros(dtype.itemsize + CACHE_LINE, np.uint8)
+    first = -room.ctypes.data % CACHE_LINE
+    return room[first : first + dtype.itemsize].view(dtype)
+
+
+def put(record: Record, **fields: Any) -> None:
+    """Write scalars, and arrays into the leading corner of their fields."""
+    for name, value in fields.items():
+        if np.ndim(value):
+            record[name][tuple(slice(length) for length in np.shape(value))] = value
+        else:
+            record[name] = value
+
+
+def on_stack(dtype: np.dtype[Any]) -> Callable[[], Record]:
+    """A function that gives a kernel an uninitialised record of `dtype` on its own stack, at no cost."""
+    if not JIT:
+        return lambda: blank_record(dtype)[0]
+
+    def allocate(typing_context: Any) -> Any:
+        record = numba.from_dtype(dtype)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            with builder.goto_entry_block():
+                room = builder.alloca(context.get_data_type(record))
+            room.align = CACHE_LINE
+            return room
+
+        return record(), generate
+
+    return cast(Callable[[], Record], intrinsic(allocate))
+
+
 @functools.cache
 def _thread_pools() -> threadpoolctl.ThreadpoolController:
     import scipy.linalg  # noqa: F401  (its BLAS has to be loaded to be found)
@@ -70,6 +127,24 @@ def _thread_pools() -> threadpoolctl.ThreadpoolController:
     return threadpoolctl.ThreadpoolController()
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS on one thread: on small matrices, its threads cost more than they save and starve other work."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep BLAS on one thread: on small matrices, its threads cost more than they save and starve other work.
+
+    The setting belongs to the whole process, so the first thread to come changes it and the last to leave restores it.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()

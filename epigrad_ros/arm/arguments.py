@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from epigrad_ros import checks
 from epigrad_ros.arm.ik.batches import Batch
-from epigrad_ros.arm.kinematics.record import MAX_EXAMPLES, MAX_JOINTS, MAX_REGIONS
+from epigrad_ros.arm.kinematics.record import MAX_JOINTS
 from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.scene.record import MAX_EXAMPLES, MAX_REGIONS
 from epigrad_ros.arm.scene.regions import Examples, Unlearned
 from epigrad_ros.arm.snapshot import Snapshot
 from epigrad_ros.checks import Array

@@ -14,8 +14,9 @@ from epigrad_ros import archive, checks
 from epigrad_ros.arm.arguments import check_unlearned, checked_batch, checked_limits, checked_names, rows_to_forget
 from epigrad_ros.arm.arm_file import ArmFile
 from epigrad_ros.arm.calibration.next_pose import suggest
-from epigrad_ros.arm.ik import solver
-from epigrad_ros.arm.ik.batches import NOTHING, entry_point, follow, plan
+from epigrad_ros.arm.ik import goal
+from epigrad_ros.arm.ik.acceptance import INVALID
+from epigrad_ros.arm.ik.batches import NOTHING, entry_point, follow
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.online.learner import Learner
@@ -31,7 +32,7 @@ from epigrad_ros.errors import EpigradError
 CAPACITY, MAX_CAPACITY = 20_000, 200_000  # stored samples
 TIME_BUDGET = 0.02  # s
 MAX_SUGGESTIONS = 1_000
-_FIRST_ROUND, _ONE_STEP = plan(), plan(last=1, swept=True, chained=True)
+_FIRST_ROUND, _ONE_STEP = goal.options(), goal.options(last=1, check_move=True, on_path=True)
 _SOLVED, _record = Status.SOLVED, tuple.__new__
 
 
@@ -84,6 +85,18 @@ class ArmMemory(ArmFile):
         history = History.empty(self._width)
         self._state = _State(history, self._snapshot(history, ()), 0)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle has locks and records of its own, and runs its fits in the caller's thread."""
+        state = self._state
+        plain = {name: value for name, value in vars(self).items() if name not in ("_learning", "_swapping")}
+        stored = state.history, state.snapshot.scene.unlearned, state.revision
+        return plain | {"_state": stored, "_learner": replace(self._learner, executor=None)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _learning=threading.Lock(), _swapping=threading.Lock())
+        history, unlearned, revision = state["_state"]
+        self._state = _State(history, self._snapshot(history, unlearned), revision)
+
     @property
     def ready(self) -> bool:
         """Whether held-out samples have confirmed a model, and nothing since has contradicted it."""
@@ -127,7 +140,7 @@ class ArmMemory(ArmFile):
 
     @property
     def unlearned(self) -> tuple[Unlearned, ...]:
-        return self._state.snapshot.unlearned
+        return self._state.snapshot.scene.unlearned
 
     def learn(
         self,
@@ -189,7 +202,7 @@ class ArmMemory(ArmFile):
         """Keep out of configurations like the rows of `joints`, or of a region. Returns the name to `lift` it by."""
         region = joints if isinstance(joints, Region) else Examples(joints)
         with self._swapping:
-            history, held = self._state.history, self._state.snapshot.unlearned
+            history, held = self._state.history, self._state.snapshot.scene.unlearned
             names = {entry.name for entry in held}
             made_up = (f"{type(region).__name__.lower()}_{number}" for number in itertools.count(1))
             until = history.current.times.max(initial=-np.inf)
@@ -200,7 +213,7 @@ class ArmMemory(ArmFile):
     def lift(self, name: str) -> None:
         """Undo the `unlearn` that has this name."""
         with self._swapping:
-            held = self._state.snapshot.unlearned
+            held = self._state.snapshot.scene.unlearned
             if name not in (names := [entry.name for entry in held]):
                 raise EpigradError(
                     f"nothing is unlearned under the name {name!r}; there are: {', '.join(names) or 'none'}"
@@ -209,13 +222,13 @@ class ArmMemory(ArmFile):
 
     def allows(self, joints: ArrayLike) -> Any:
         """Whether a configuration, or each row of many, is within the limits and outside what was unlearned."""
-        allowed = self._state.snapshot.allows(checks.table("joints", joints, self._width))
+        allowed = self._state.snapshot.scene.allows(checks.table("joints", joints, self._width))
         return bool(allowed[0]) if np.ndim(joints) == 1 else allowed
 
     def allows_path(self, waypoints: ArrayLike) -> bool:
         """The same for the straight joint moves through `waypoints`. They may begin in a place that they leave."""
         rows = checks.table("waypoints", waypoints, self._width)
-        return not len(rows) or self._state.snapshot.allows_path(rows)
+        return not len(rows) or self._state.snapshot.scene.allows_path(rows)
 
     def predict(self, joints: ArrayLike, previous: ArrayLike | None = None) -> Prediction:
         """Where the tool is at one row of joints, or at each of many.
@@ -248,7 +261,7 @@ class ArmMemory(ArmFile):
         batch = checked_batch(state.snapshot, positions, orientations, start, many_starts=True)
         if state.snapshot.ready and len(batch.starts):
             batch.run_on_all_cores(_FIRST_ROUND)
-            batch.persist(self._time_budget)
+            batch.retry_unreached(self._time_budget)
         return batch.solutions(batch.starts, lacks_of(state.history))
 
     def solve_path(
@@ -289,7 +302,7 @@ class ArmMemory(ArmFile):
             "capacity": learner.capacity,
             "max_uncertainty": self._max_uncertainty,
             "history": state.history.pack(),
-            "unlearned": {str(number): entry.pack() for number, entry in enumerate(state.snapshot.unlearned)},
+            "unlearned": {str(number): entry.pack() for number, entry in enumerate(state.snapshot.scene.unlearned)},
         }
 
     @classmethod
@@ -309,7 +322,7 @@ class ArmMemory(ArmFile):
         saved = {"frame": section.value("frame", str), "capacity": section.value("capacity", int)}
         arm = cls(names, limits, section.value("seed", int), max_uncertainty=max_uncertainty, **saved, **options)
         history = History.unpack(section.section("history"), len(names))
-        arm._state = replace(arm._state, history=history)
+        arm._state = _State(history, arm._snapshot(history, ()), 0)
         arm._swap_unlearned(tuple(map(Unlearned.unpack, section.section("unlearned").numbered())))
         return arm
 
@@ -326,18 +339,18 @@ class ArmMemory(ArmFile):
         figures = None
         if plain and (turn is NOTHING or (turn.shape == (4,) and snapshot.oriented)):
             joints = np.empty(width)
-            figures = entry_point()(snapshot.record, what, place, turn, begin, joints, NOTHING)
+            figures = entry_point()(snapshot.record, snapshot.scene.record, what, place, turn, begin, joints, NOTHING)
             if not figures[0]:
                 return _record(Solution, (True, _SOLVED, joints, joints, figures[1], figures[2], ""))
         target = checks.vector("position", position, 3)
         quaternion = None if orientation is None else checks.vector("orientation", orientation, 4)
         batch = checked_batch(state.snapshot, target, quaternion, start, many_starts=False)
-        if figures is not None and figures[0] != solver.INVALID:
+        if figures is not None and figures[0] != INVALID:
             batch.answers[0], batch.figures[0] = joints, figures
         elif snapshot.ready:
             batch.run(what)
         if what is _FIRST_ROUND:
-            batch.persist(self._time_budget)
+            batch.retry_unreached(self._time_budget)
         return batch.solution(lacks_of(state.history))
 
     def _snapshot(self, history: History, unlearned: tuple[Unlearned, ...]) -> Snapshot:
@@ -348,7 +361,7 @@ class ArmMemory(ArmFile):
         with self._swapping:
             old, snapshot = self._state.history, self._state.snapshot
             if history.model is not old.model or history.ready != old.ready:
-                snapshot = self._snapshot(history, snapshot.unlearned)
+                snapshot = self._snapshot(history, snapshot.scene.unlearned)
             stored = history.settled is not old.settled or history.fresh is not old.fresh or history.detector.alarmed
             self._state = _State(
                 history, snapshot, self._state.revision + (stored or snapshot is not self._state.snapshot)
@@ -357,4 +370,5 @@ class ArmMemory(ArmFile):
     def _swap_unlearned(self, unlearned: tuple[Unlearned, ...]) -> None:
         check_unlearned(unlearned, self._width)
         state = self._state
-        self._state = _State(state.history, self._snapshot(state.history, unlearned), state.revision + 1)
+        snapshot = state.snapshot.with_unlearned(unlearned, state.history, self._learner.seed)
+        self._state = _State(state.history, snapshot, state.revision + 1)

@@ -120,6 +120,7 @@ class Report:
     error: float
     orientation_error: float
     chain_error: float
+    has_joint_errors: bool
     has_readout: bool
     has_chain: bool
     joints: tuple[JointFacts, ...]

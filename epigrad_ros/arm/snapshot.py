@@ -1,21 +1,24 @@
 """All that a query reads, put together once and never changed: the model, the limits and what was unlearned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from epigrad_ros.arm.calibration.model import Model
-from epigrad_ros.arm.ik.descent import TOLERANCE
+from epigrad_ros.arm.ik.goal import TOLERANCE
+from epigrad_ros.arm.ik.seeds import SeedPool
 from epigrad_ros.arm.kinematics.chain import Chain, split_poses
 from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.kinematics.joint_space import UNBOUNDED
-from epigrad_ros.arm.kinematics.record import MAX_AXES, PERTURBATIONS, SEEDS, blank_model, put
+from epigrad_ros.arm.kinematics.record import MAX_AXES, MODEL, PERTURBATIONS
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.report import joint_facts
 from epigrad_ros.arm.results import JointFacts, Prediction
-from epigrad_ros.arm.scene.building import inspected, write_unlearned
+from epigrad_ros.arm.scene.record import SEEDS
 from epigrad_ros.arm.scene.regions import Unlearned
+from epigrad_ros.arm.scene.scene import Scene
 from epigrad_ros.checks import Array
+from epigrad_ros.compiled import blank_record, put
 
 LEAST_SLACK = 4  # tolerances by which a descent that stalls, as at a singularity, may miss
 FEW_JOINTS_SLACK = 3.0  # held-out errors: with too few joints, a pose that the arm can take lies off the model by one
@@ -26,16 +29,20 @@ DRAWN_SHARE = 0.25  # at least this much of them is drawn evenly from the ranges
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`record` is for the kernels. Without a model that is `ready`, it can only tell what is allowed."""
+    """`record` is the model for the kernels. Without a model that is `ready`, it can only tell what is allowed.
+
+    `limits` (n, 2) are the joints' own, and `bounds` (n, 2) the part of them in which an answer may lie.
+    """
 
     record: Array
     ready: bool
     oriented: bool
     model: Model | None
-    unlearned: tuple[Unlearned, ...]
+    scene: Scene
     limits: Array
     bounds: Array
-    joints: tuple[JointFacts, ...]
+    joints: tuple[JointFacts, ...] = ()
+    seeds: SeedPool | None = None
 
     @property
     def chain(self) -> Chain | None:
@@ -44,21 +51,22 @@ class Snapshot:
     def predict(self, joints: Array, row: int | slice) -> Prediction:
         assert self.model is not None
         found = evaluated(self.record, joints, parts=1, familiar=True)
-        familiarity = (
-            found.familiarity * inspected(self.record, joints).outside if self.unlearned else found.familiarity
-        )
+        familiarity = found.familiarity * (self.scene.inspect(joints).outside if self.scene.unlearned else 1)
         (positions, orientations), epistemic = split_poses(found.poses), found.covariances[row, 0]
         aleatoric = np.zeros_like(epistemic) + self.model.noise[:3, :3]
         orientation = orientations[row] if self.oriented else None
         return Prediction(positions[row], orientation, familiarity[row], epistemic + aleatoric, epistemic, aleatoric)
 
-    def allows(self, joints: Array) -> Array:
-        inspection = inspected(self.record, joints)
-        return inspection.within_limits & inspection.outside
-
-    def allows_path(self, waypoints: Array) -> bool:
-        inspection = inspected(self.record, waypoints, as_path=True)
-        return bool(inspection.within_limits[1:].all() and inspection.outside.all() and self.allows(waypoints[-1:])[0])
+    def with_unlearned(self, unlearned: tuple[Unlearned, ...], history: History, seed: int) -> "Snapshot":
+        """The same model, in another scene."""
+        model, usual, margin = self.model, None, np.inf
+        if model is not None and unlearned:
+            usual = _usual(history, model, max(entry.until for entry in unlearned), seed)
+            margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if self.ready else np.inf
+        scene = Scene.of(unlearned, self.record, usual, margin, seed)
+        if self.seeds is not None:
+            self.seeds.write(scene)
+        return replace(self, scene=scene)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Configurations spread evenly within the bounds; an unbounded joint over the range seen, or one turn."""
@@ -84,40 +92,31 @@ def snapshot_of(
     seed: int,
 ) -> Snapshot:
     model, width = history.model, len(names)
+    record = blank_record(MODEL) if model is None else model.new_record()
+    empty = Scene.of((), record, None, np.inf, seed)
     if model is None:
-        record, count = blank_model(), min(width, MAX_AXES)
-        limits = np.tile([-np.inf, np.inf], (width, 1)) if limits is None else limits
+        count, limits = min(width, MAX_AXES), np.tile([-np.inf, np.inf], (width, 1)) if limits is None else limits
         put(record[0], width=width, active_count=count, active=np.arange(count), unit=np.ones(width), limits=limits)
-        if unlearned:
-            write_unlearned(record, unlearned, None, np.inf, seed)
-        return Snapshot(record, False, False, None, unlearned, limits, limits, ())
+        return Snapshot(record, False, False, None, empty, limits, limits).with_unlearned(unlearned, history, seed)
 
-    record, kinematics, rng = model.new_record(), model.kinematics, np.random.default_rng(seed)
+    kinematics, rng = model.kinematics, np.random.default_rng(seed)
     bounds, given = kinematics.space.bounds(limits, kinematics.active), kinematics.space.limits(limits)
     lower, upper = np.clip(bounds, -UNBOUNDED, UNBOUNDED).T
-    put(record[0], limits=given, lower=lower, upper=upper, slack=_slack(model))
-    put(
-        record[0],
-        max_variance=(max_uncertainty or model.max_uncertainty) ** 2,
-        perturbations=rng.standard_normal((PERTURBATIONS, MAX_AXES)),
-    )
-    if unlearned:
-        margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if history.ready else np.inf
-        write_unlearned(
-            record, unlearned, _usual(history, model, max(entry.until for entry in unlearned), seed), margin, seed
-        )
-    snapshot = Snapshot(
-        record, history.ready, model.oriented, model, unlearned, given, bounds, joint_facts(names, kinematics, limits)
-    )
-    _write_seeds(snapshot, model, history.settled[~history.rejected].thinned(SEEDS // 2).joints, rng)
-    return snapshot
+    put(record[0], limits=given, lower=lower, upper=upper, accepted_miss=_accepted_miss(model))
+    put(record[0], max_variance=(max_uncertainty or model.max_uncertainty) ** 2)
+    put(record[0], perturbations=rng.standard_normal((PERTURBATIONS, MAX_AXES)))
+    facts = joint_facts(names, kinematics, limits)
+    snapshot = Snapshot(record, history.ready, model.oriented, model, empty, given, bounds, facts)
+    stored = history.settled[~history.rejected].thinned(SEEDS // 2).joints  # these seeds first, then imagined ones
+    seeds = SeedPool.of(record, np.vstack([np.clip(stored, *bounds.T), snapshot.draw(2 * SEEDS - len(stored), rng)]))
+    return replace(snapshot, seeds=seeds).with_unlearned(unlearned, history, seed)
 
 
 def _uniform(ranges: Array, count: int, rng: np.random.Generator) -> Array:
     return rng.uniform(ranges[:, 0], ranges[:, 1], (count, len(ranges)))
 
 
-def _slack(model: Model) -> Array:
+def _accepted_miss(model: Model) -> Array:
     """How far a descent may stall from a position, and from a pose, and still count as having reached it."""
     errors, joints = np.array([model.error, model.orientation_error]), len(model.kinematics.active)
     usual = 0.25 if model.kinematics.non_rigid else 1.0
@@ -131,15 +130,3 @@ def _usual(history: History, model: Model, until: float, seed: int) -> Array:
     stored = settled[(settled.times <= until) & ~history.rejected].thinned(int((1 - DRAWN_SHARE) * USUAL)).joints
     drawn = _uniform(space.seen, USUAL - len(stored), np.random.default_rng(seed))
     return np.vstack([stored, space.completed(drawn)])
-
-
-def _write_seeds(snapshot: Snapshot, model: Model, stored: Array, rng: np.random.Generator) -> None:
-    """The starts that a cold solve recalls: stored poses, then imagined ones; the usable before the others."""
-    record, kinematics = snapshot.record[0], model.kinematics
-    joints = np.vstack([np.clip(stored, *snapshot.bounds.T), snapshot.draw(2 * SEEDS - len(stored), rng)])
-    found = evaluated(snapshot.record, joints, parts=1)
-    usable = snapshot.allows(joints) & (np.einsum("nii->n", found.covariances[:, 0]) <= record.max_variance)
-    best = np.argsort(~usable, kind="stable")[:SEEDS]
-    positions, orientations = split_poses(found.poses[best])
-    poses = np.hstack([(positions - model.familiarity.centre) / kinematics.size, orientations])
-    put(record, seed_poses=poses.T, seed_joints=joints[best][:, kinematics.active].T)

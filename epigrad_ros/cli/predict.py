@@ -30,12 +30,12 @@ def predict(memory: Path, joints: tuple[str, ...], output: Path | None, as_json:
     check_output(output, [memory, given] if isinstance(given, Path) else [memory])
     import numpy as np
 
+    from epigrad_ros.arm.kinematics.radius import radii_95
     from epigrad_ros.cli.inputs import load_ready
-    from epigrad_ros.cli.scoring import radius_95
 
     arm = load_ready(memory)
     answer = arm.predict(_rows(arm, given, angle_unit or ""))
-    radius = radius_95(answer.covariance)
+    radius = radii_95(answer.covariance.reshape(-1, 3, 3)).reshape(answer.covariance.shape[:-2])
     if output or not (as_json or isinstance(given, list)):
         turning = [] if answer.orientation is None else [answer.orientation]
         header = ["x", "y", "z", *(["qx", "qy", "qz", "qw"] if turning else []), "uncertainty", "familiarity"]

@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from epigrad_ros.arm import ArmMemory, JointKind
+from epigrad_ros.arm import ArmMemory, JointKind, Report
 from epigrad_ros.cli.output import columns, degrees, millimetres
 
 
@@ -14,6 +14,12 @@ def facts(arm: ArmMemory) -> dict[str, Any]:
         joint.update(kind=joint["kind"].name.lower(), limits=limits)
     unlearned = [{"name": place.name, "kind": type(place.region).__name__} for place in arm.unlearned]
     return {**report, "joint_names": arm.joint_names, "frame": arm.frame, "unlearned": unlearned}
+
+
+def corrections_of(report: Report) -> str:
+    """What the model adds to its rigid chain, in words; empty if nothing."""
+    parts = {"joint errors": report.has_joint_errors, "a readout": report.has_readout}
+    return " and ".join(name for name, present in parts.items() if present)
 
 
 def describe(arm: ArmMemory) -> list[str]:
@@ -28,8 +34,10 @@ def describe(arm: ArmMemory) -> list[str]:
     rows.append(("Held-out error", f"{millimetres(report.error)}{turning} (mean)"))
     if not report.has_chain:
         rows.append(("Model", "a readout alone: no rigid chain describes this arm"))
-    elif report.has_readout:
-        rows.append(("Model", f"a rigid chain and a readout; the chain alone has {millimetres(report.chain_error)}"))
+    elif corrections := corrections_of(report):
+        rows.append(
+            ("Model", f"a rigid chain with {corrections}; the chain alone has {millimetres(report.chain_error)}")
+        )
     else:
         rows.append(("Model", "a rigid chain"))
     if list(report.order) != [name for name in arm.joint_names if name in report.order]:

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from epigrad_ros.arm import ArmMemory, Samples
 from epigrad_ros.arm.calibration.intervals import CHI_SQUARE_95
 from epigrad_ros.arm.calibration.model import squared_distances
+from epigrad_ros.arm.kinematics.radius import radii_95
 from epigrad_ros.arm.online.change_detection import SUSPECT
 from epigrad_ros.checks import Array
 
@@ -29,11 +30,6 @@ class Scores:
     rejected: Array
 
 
-def radius_95(covariances: Array) -> Array:
-    """The longest half-axis of each region that holds 95% of new measurements."""
-    return np.sqrt(CHI_SQUARE_95 * np.linalg.eigvalsh(covariances)[:, -1])
-
-
 def score(arm: ArmMemory, samples: Samples) -> Scores:
     prediction = arm.predict(samples.joints)
     misses = samples.positions - prediction.position
@@ -45,7 +41,7 @@ def score(arm: ArmMemory, samples: Samples) -> Scores:
         orientations = prediction.orientation
     rejected = arm.surprise(samples.joints, samples.positions, orientations) > SUSPECT
     errors = np.linalg.norm(misses, axis=1)
-    return Scores(errors, turns, radius_95(prediction.covariance), squares <= CHI_SQUARE_95, rejected)
+    return Scores(errors, turns, radii_95(prediction.covariance), squares <= CHI_SQUARE_95, rejected)
 
 
 def learning_curve(

@@ -10,8 +10,9 @@ from epigrad_ros import archive, checks
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.memory.classifier import RatioClassifier
 from epigrad_ros.memory.contents import Digest
-from epigrad_ros.memory.precision import gram_of, left_out, root_of, uncertainties
+from epigrad_ros.memory.precision import gram_of
 from epigrad_ros.memory.tuning import Settings, Tuning, unit_weights, whitening_of
 
 MAX_CLASSES = 256
@@ -23,10 +24,10 @@ LABEL_TYPES = {"i": int, "U": str, "b": bool}
 
 @dataclass(frozen=True)
 class _Model:
-    """`p(class | z) ∝ U^−power · exp(offset)`, with a root and an offset for each class."""
+    """`p(class | z) ∝ U^−power · exp(offset)`, with a memory and an offset for each class."""
 
     tuning: Tuning
-    roots: list[Array]
+    classifier: RatioClassifier
     power: float
     offsets: Array
 
@@ -69,8 +70,8 @@ class LabelledMemory:
         if (model := self._model) is None:
             with one_thread():
                 model = self._model = _fitted([self._digests[name] for name in sorted(self._digests)], self._settings)
-        values = _uncertainties(model.tuning.weights, model.roots, model.tuning.whiten(rows))
-        probabilities = np.exp(_log_shares(model.offsets - model.power * np.log(values)))
+        evidence = model.classifier.evidence(model.tuning.whiten(rows))
+        probabilities = np.exp(_log_shares(model.offsets + model.power * evidence))
         return probabilities[0] if np.ndim(points) == 1 else probabilities
 
     def classify(self, points: ArrayLike) -> Any:
@@ -130,19 +131,18 @@ def _fitted(digests: list[Digest], settings: Settings) -> _Model:
     centre, spread = whitening_of(pooled, settings)
     pooled = (pooled - centre) / spread
     scored = np.random.default_rng(settings.seed).permutation(len(pooled))[:SCORED_ROWS]
-    own = np.arange(len(scored)), labels[scored]
     best, lowest = None, np.inf
     for scale in SCALES:
         weights = unit_weights(pooled.shape[1], scale, settings)
         grams = [gram_of(weights, pooled[labels == index]) for index in range(len(digests))]
         for smoothing in SMOOTHINGS:
-            roots = [root_of(gram, smoothing * len(pooled) / len(digests)) for gram in grams]
-            values = _uncertainties(weights, roots, pooled[scored])
-            values[own] = left_out(values[own])
-            cost, power, offsets = _calibrated(-np.log(values), labels[scored])
+            priors = [smoothing * len(pooled) / len(digests)] * len(digests)
+            classifier = RatioClassifier.of_grams(weights, grams, priors)
+            cost, power, offsets = _calibrated(classifier.evidence(pooled[scored], labels[scored]), labels[scored])
             if best is None or cost < lowest:
                 offsets += np.log(counts / kept)  # a class too large to keep whole is commoner than its rows suggest
-                best, lowest = _Model(Tuning(centre, spread, scale, weights, smoothing), roots, power, offsets), cost
+                tuning = Tuning(centre, spread, scale, weights, smoothing)
+                best, lowest = _Model(tuning, classifier, power, offsets), cost
     assert best is not None
     return best
 
@@ -162,10 +162,6 @@ def _calibrated(evidence: Array, labels: Array) -> tuple[float, float, Array]:
     bounds = [(0.25, None), *[(None, None)] * evidence.shape[1]]
     result = minimize(cost, usual, jac=True, method="L-BFGS-B", bounds=bounds)
     return float(result.fun), float(result.x[0]), result.x[1:]
-
-
-def _uncertainties(weights: Array, roots: list[Array], points: Array) -> Array:
-    return np.column_stack([uncertainties(weights, root, points) for root in roots]) + 1e-300
 
 
 def _log_shares(logits: Array) -> Array:

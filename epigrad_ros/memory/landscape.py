@@ -8,7 +8,8 @@ from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.memory.contents import Contents
 from epigrad_ros.memory.descent import MAX_STEPS, derivatives, descend
-from epigrad_ros.memory.precision import left_out, root_of, uncertainties
+from epigrad_ros.memory.feature_memory import FeatureMemory
+from epigrad_ros.memory.precision import left_out, root_of
 
 MARGIN = 1.0  # spreads around the samples' box; beyond, nothing is familiar and the sigmoids have too little slope
 ROAM = 3.0  # spreads around the box that a descent may use to extrapolate
@@ -62,7 +63,7 @@ class Landscape:
 
     def values(self, points: Array) -> Array:
         if len(points) > 16:
-            return uncertainties(self.weights, self.root, points)
+            return FeatureMemory(self.weights, self.root).uncertainty(points)
         return self.derivatives(points, np.empty(0, np.int64), 0)
 
     def derivatives(self, points: Array, free: Array, order: int) -> Array:

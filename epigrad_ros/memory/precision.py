@@ -24,15 +24,6 @@ def root_of(gram: Array, prior: float) -> Array:
     return np.ascontiguousarray(scipy.linalg.lapack.dtrtri(factor, lower=True)[0])
 
 
-def uncertainties(weights: Array, root: Array, points: Array) -> Array:
-    """`U` of each row of `points`."""
-    values = np.empty(len(points))
-    for first in range(0, len(points), CHUNK):
-        whitened = features_of(weights, points[first : first + CHUNK]) @ root.T
-        values[first : first + CHUNK] = np.einsum("ij,ij->i", whitened, whitened)
-    return values
-
-
 def left_out(values: Array) -> Array:
     """From `U` of stored samples, the `U` that each would have had it not been stored (Sherman–Morrison)."""
     return values / np.maximum(1 - values, 1e-12)

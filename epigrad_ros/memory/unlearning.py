@@ -6,9 +6,11 @@ import numpy as np
 import scipy.linalg
 
 from epigrad_ros.checks import Array
+from epigrad_ros.memory.classifier import RatioClassifier
 from epigrad_ros.memory.contents import KEPT, Contents, draw
+from epigrad_ros.memory.feature_memory import FeatureMemory
 from epigrad_ros.memory.landscape import Landscape
-from epigrad_ros.memory.precision import gram_of, root_of, uncertainties
+from epigrad_ros.memory.precision import gram_of, root_of
 from epigrad_ros.memory.projection import features_of
 
 RATES = (0.5, 2.0, 8.0, 32.0, 128.0)  # η⁻ of Algorithm A3: the paper's, then more while the samples stay familiar
@@ -63,12 +65,9 @@ def _covered(landscape: Landscape, samples: Array) -> Array:
     samples = samples[landscape.familiar(samples, landscape.values(samples) / CEILING)]
     if not len(samples):
         return np.zeros(len(rows), bool)
-    both, smoothing = np.vstack([rows, samples]), max(landscape.contents.smoothing, LEAST_SMOOTHING)
-    stored, own = (
-        uncertainties(weights, root_of(gram_of(weights, part), len(part) * smoothing), both) for part in (rows, samples)
-    )
-    ratios = stored / (own + 1e-300)
-    return ratios[: len(rows)] >= COVERED * np.median(ratios[len(rows) :])
+    smoothing = max(landscape.contents.smoothing, LEAST_SMOOTHING)
+    classifier = RatioClassifier.of(weights, (rows, samples), (len(rows) * smoothing, len(samples) * smoothing))
+    return np.exp(classifier.log_ratio(rows)) >= COVERED * np.median(np.exp(classifier.log_ratio(samples)))
 
 
 def _without(landscape: Landscape, gone: Array) -> Contents:
@@ -89,7 +88,7 @@ def _without(landscape: Landscape, gone: Array) -> Contents:
 def _with_gram(before: Landscape, gram: Array) -> Contents:
     contents = before.contents
     rows = before.tuning.whiten(contents.digest.rows)
-    after = uncertainties(before.weights, root_of(gram, contents.prior), rows)
+    after = FeatureMemory(before.weights, root_of(gram, contents.prior)).uncertainty(rows)
     return _keeping(before, gram, after < GONE * before.values(rows))
 
 

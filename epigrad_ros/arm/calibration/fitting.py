@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from epigrad_ros.arm.calibration.familiarity import Familiarity
 from epigrad_ros.arm.calibration.intervals import calibrated
-from epigrad_ros.arm.calibration.model import Familiarity, Model
+from epigrad_ros.arm.calibration.model import Model
 from epigrad_ros.arm.calibration.readout_fit import with_readout
 from epigrad_ros.arm.calibration.refinement import Calibration, bend, inliers, lengths, refine_links
 from epigrad_ros.arm.calibration.structure_search import CLOSE, ChainFit, find_chain

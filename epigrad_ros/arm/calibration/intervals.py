@@ -6,9 +6,9 @@ import numpy as np
 
 from epigrad_ros.arm.calibration.refinement import Calibration, noise_of
 from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
-from epigrad_ros.arm.kinematics.record import put
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
+from epigrad_ros.compiled import put
 from epigrad_ros.memory.precision import root_of
 
 CHI_SQUARE_95 = 7.815  # of three degrees of freedom
@@ -60,5 +60,5 @@ def _rescaled(kinematics: Kinematics, ratio: float, factor: float) -> Kinematics
         root=np.sqrt(ratio * factor) * kinematics.root,
         joint_errors=joint_errors
         and replace(joint_errors, ripple_variance=ratio * factor * joint_errors.ripple_variance),
-        readout=readout and replace(readout, root=np.sqrt(ratio) * readout.root),
+        readout=readout and readout.with_root(np.sqrt(ratio) * readout.memory.root),
     )

@@ -7,56 +7,17 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
+from epigrad_ros.arm.calibration.familiarity import Familiarity
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
-from epigrad_ros.arm.kinematics.record import FAMILIAR_FEATURES, put
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.checks import Array, positive
+from epigrad_ros.checks import Array
+from epigrad_ros.compiled import put
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.memory.precision import gram_of, left_out, root_of, uncertainties
-from epigrad_ros.memory.projection import draw_weights
 
-FAMILIAR_SCALE = 2.0
-FAMILIAR_PRIOR = 0.01  # α
-FAMILIAR_SHARE = 0.99  # of new samples like the stored ones lie within the edge of the known
 NOISE_FLOOR = (5e-5, 2e-4)  # metres and radians of noise granted to any sensor, so that rounding never surprises
 LEAST_MAX_UNCERTAINTY = 1e-3  # m; an epistemic error that is accepted however exact the samples are
 MAX_UNCERTAINTY_FACTOR = 2.5  # and this many held-out errors where they are not
-
-
-@dataclass(frozen=True)
-class Familiarity:
-    """The paper's memory over the active joints and the tool position, each measured from its middle."""
-
-    centre: Array
-    weights: Array
-    root: Array
-    edge: float
-
-    @classmethod
-    def of(cls, kinematics: Kinematics, samples: Samples, seed: int) -> "Familiarity":
-        centre, space = samples.positions.mean(axis=0), kinematics.space
-        joints = (space.wrapped(samples.joints) - space.middle)[:, kinematics.active]
-        points = np.hstack([joints, samples.positions - centre])
-        spread = np.r_[joints.std(axis=0), [kinematics.size / np.sqrt(3)] * 3]
-        scale = FAMILIAR_SCALE / np.sqrt(len(spread))
-        weights = draw_weights(FAMILIAR_FEATURES, points.mean(axis=0), spread, scale, FAMILIAR_SCALE, seed)
-        root = root_of(gram_of(weights, points), FAMILIAR_PRIOR)
-        return cls(
-            centre, weights, root, float(np.quantile(left_out(uncertainties(weights, root, points)), FAMILIAR_SHARE))
-        )
-
-    def pack(self) -> dict[str, Any]:
-        return {"centre": self.centre, "weights": self.weights, "root": self.root, "edge": self.edge}
-
-    @classmethod
-    def unpack(cls, section: Section, joints: int) -> "Familiarity":
-        return cls(
-            section.array("centre", (3,)),
-            section.array("weights", (joints + 4, FAMILIAR_FEATURES)),
-            section.array("root", (FAMILIAR_FEATURES,) * 2),
-            positive("its edge of familiarity", section.value("edge")),
-        )
 
 
 @dataclass(frozen=True)
@@ -84,14 +45,9 @@ class Model:
         return max(LEAST_MAX_UNCERTAINTY, MAX_UNCERTAINTY_FACTOR * self.error)
 
     def new_record(self) -> Array:
-        models, familiarity = self.kinematics.new_record(), self.familiarity
-        put(models[0], noise=self.noise, change_variance=self.change_variance, centre=familiarity.centre)
-        put(
-            models[0],
-            familiar_weights=familiarity.weights,
-            familiar_root=familiarity.root,
-            familiar_edge=familiarity.edge,
-        )
+        models = self.kinematics.new_record()
+        put(models[0], noise=self.noise, change_variance=self.change_variance)
+        self.familiarity.write(models[0])
         # Whatever no rigid chain explains within the samples may grow beyond them, like the noise.
         models[0].extrapolation_weight *= np.sqrt(max(self.chain_error / max(self.error, NOISE_FLOOR[0]), 1.0))
         return models

@@ -12,6 +12,7 @@ from epigrad_ros.arm.kinematics.readout import Readout
 from epigrad_ros.arm.kinematics.record import MAX_READOUT
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
+from epigrad_ros.memory.feature_memory import FeatureMemory
 from epigrad_ros.memory.precision import root_of
 from epigrad_ros.memory.projection import draw_weights, features_of
 
@@ -60,7 +61,7 @@ def with_readout(base: Calibration, samples: Samples, seed: int) -> Calibration:
     for fold, gram, held_out in zip(base.folds, best.grams, best.held_out, strict=True):
         errors = fold.errors.copy()
         errors[fold.rows] = held_out
-        unsure = replace(readout, root=root_of(gram, best.prior))
+        unsure = readout.with_root(root_of(gram, best.prior))
         folds.append(Fold(fold.rows, errors, completed(fold.kinematics, unsure)))
     return Calibration(completed(base.kinematics, readout), folds, tuned)
 
@@ -110,7 +111,7 @@ class _Validation:
     def readout(self, trial: _Trial) -> Readout:
         root = root_of(sum(trial.grams[1:], trial.grams[0]) / (len(trial.grams) - 1), trial.prior)
         coefficients = self.targets.T @ trial.features @ root.T @ root
-        return Readout(trial.weights, np.pad(coefficients, ((0, 6 - len(coefficients)), (0, 0))), root)
+        return Readout(FeatureMemory(trial.weights, root), np.pad(coefficients, ((0, 6 - len(coefficients)), (0, 0))))
 
     def learned_metric(self, trial: _Trial) -> tuple[Array, float]:
         """The linear map of the inputs, and the prior, that make the errors most probable, starting from `trial`.

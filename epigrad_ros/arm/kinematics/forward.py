@@ -13,7 +13,7 @@ from epigrad_ros.arm.kinematics.chain import (
     walk,
 )
 from epigrad_ros.arm.kinematics.joint_errors import AFTER, BEFORE, apply_joint_errors, neighbour, sagged, spline_at
-from epigrad_ros.arm.kinematics.record import FAMILIAR_FEATURES, TERMS, Record, workspace
+from epigrad_ros.arm.kinematics.record import TERMS, workspace
 from epigrad_ros.arm.kinematics.transforms import (
     ORIGIN,
     ZERO,
@@ -32,7 +32,7 @@ from epigrad_ros.arm.kinematics.transforms import (
     wrapped,
 )
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import inlined, lean_kernel, routine
+from epigrad_ros.compiled import Record, inlined, lean_kernel, routine
 from epigrad_ros.memory.projection import project, uncertainty_of
 
 # A flaw of the model that hides in the noise within the range seen is taken to grow with the square of the distance
@@ -204,7 +204,7 @@ def epistemic(model: Record, work: Record, joints: Array, first: int) -> float:
     share = (EXTRAPOLATION_GROWTH * extrapolation) ** 2
     if model.features:
         share += uncertainty_of(_readout(model)[2], work.features)
-    unknown = (model.change_variance + untried) / (model.size**2 if first else 1.0)
+    unknown = (model.change_variance + untried) / (model.length_scale**2 if first else 1.0)
     for i, row_values in enumerate((x, y, z)):
         for j in range(3):
             covariance[i, j] = row_values[j] + share * model.noise[first + i, first + j]
@@ -224,7 +224,7 @@ def _distance_from_samples(model: Record, joints: Array) -> tuple[float, float]:
         untried += (beyond * model.untried_weight[joint]) ** 2
     for mimic in model.mimics[: model.mimic_count]:
         gap = abs(joints[mimic] - mimic_position(model, joints, mimic)) - UNTIED * model.unit[mimic]
-        untried += (max(gap, 0.0) * max(model.size, 1.0)) ** 2
+        untried += (max(gap, 0.0) * max(model.length_scale, 1.0)) ** 2
     return extrapolation, untried
 
 
@@ -233,11 +233,11 @@ def familiarity(model: Record, work: Record, joints: Array) -> float:
     """`U` of the memory over joints and tool position, mapped so that 1 is well known and 0.5 is the edge."""
     count = model.active_count
     for i in range(count):
-        work.single_inputs[i] = reading_of(model, joints, model.active[i]) - model.middle[model.active[i]]
+        work.familiar_inputs[i] = reading_of(model, joints, model.active[i]) - model.middle[model.active[i]]
     for i in range(3):
-        work.single_inputs[count + i] = work.tool[0, ORIGIN + i] - model.centre[i]
-    features = work.single_features[:FAMILIAR_FEATURES]
-    project(model.familiar_weights[: count + 4], work.single_inputs, features)
+        work.familiar_inputs[count + i] = work.tool[0, ORIGIN + i] - model.centre[i]
+    features = work.familiar_features
+    project(model.familiar_weights[: count + 4], work.familiar_inputs, features)
     value = 1 / (1 + uncertainty_of(model.familiar_root, features) / model.familiar_edge)
     return value if value > 0 else 0.0  # not NaN, where single precision overflowed
 

@@ -12,9 +12,10 @@ from epigrad_ros.arm.kinematics.forward import compare, evaluate
 from epigrad_ros.arm.kinematics.joint_errors import JointErrors
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
 from epigrad_ros.arm.kinematics.readout import Readout
-from epigrad_ros.arm.kinematics.record import MAX_AXES, TERMS, blank_model, put
+from epigrad_ros.arm.kinematics.record import MAX_AXES, MODEL, TERMS
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array, positive, writable
+from epigrad_ros.compiled import blank_record, put
 from epigrad_ros.errors import EpigradError
 
 _VECTOR = 8  # the kernels take the posterior's root in rows of whole vectors
@@ -62,7 +63,7 @@ class Kinematics:
         return self.chain.parameters + (0 if self.joint_errors is None else TERMS * len(self.chain))
 
     def new_record(self) -> Array:
-        models = blank_model()
+        models = blank_record(MODEL)
         record = models[0]
         self.space.write(record, self.active, self.chain, self.size, self.non_rigid)
         put(record, axes=len(self.chain), table=self.chain.table)

@@ -10,7 +10,7 @@ import numpy as np
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm.kinematics.chain import COLUMN, axis_motion
-from epigrad_ros.arm.kinematics.record import MAX_KNOTS, TERMS, Record, put
+from epigrad_ros.arm.kinematics.record import MAX_KNOTS, TERMS
 from epigrad_ros.arm.kinematics.transforms import (
     ORIGIN,
     ZERO,
@@ -25,7 +25,7 @@ from epigrad_ros.arm.kinematics.transforms import (
     vector_at,
 )
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import inlined
+from epigrad_ros.compiled import Record, inlined, put
 from epigrad_ros.errors import EpigradError
 
 # The terms of an axis: its own reading, those of its two neighbours, three harmonics, its lever on a load at the tool
@@ -131,14 +131,14 @@ def apply_joint_errors(model: Record, work: Record) -> None:
 def sagged(model: Record, work: Record, pose: Pose) -> Pose:
     """`pose` after each joint has yielded in proportion to its levers. Writes the `motions` and levers."""
     shift = turn = ZERO
-    up = times(1 / model.size, vector_at(work.frames, 0, Z))
+    up = times(1 / model.length_scale, vector_at(work.frames, 0, Z))
     for axis in range(model.axes):
         motion = axis_motion(model.table, work.frames, axis, pose[9:12])
         for output in range(6):
             work.motions[axis, output] = motion[output]
         sag = 0.0
         for i in range(3):
-            work.terms[axis, LEVER + i] = motion[i] / model.size
+            work.terms[axis, LEVER + i] = motion[i] / model.length_scale
             mass = vector_at(work.frames, min(axis + 1 + i, model.axes), ORIGIN)
             work.terms[axis, WEIGHT + i] = dot(up, axis_motion(model.table, work.frames, axis, mass)[0:3])
         for term in range(LEVER, TERMS):

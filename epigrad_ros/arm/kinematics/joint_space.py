@@ -7,9 +7,10 @@ import numpy as np
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm.kinematics.chain import Chain
-from epigrad_ros.arm.kinematics.record import MAX_AXES, Record, put
+from epigrad_ros.arm.kinematics.record import MAX_AXES
 from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.checks import Array
+from epigrad_ros.compiled import Record, put
 from epigrad_ros.errors import EpigradError
 
 STILL = 2e-3  # a joint that varies less than this, and far less than the others, shows only its encoder's noise
@@ -140,7 +141,7 @@ class JointSpace:
             ),
             periodic=periodic,
             continuous=self.continuous,
-            size=size,
+            length_scale=size,
         )
 
     def pack(self) -> dict[str, Any]:

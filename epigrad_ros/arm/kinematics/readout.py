@@ -6,25 +6,31 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.kinematics.record import MAX_READOUT, Record, put
+from epigrad_ros.arm.kinematics.record import MAX_READOUT
 from epigrad_ros.checks import Array
+from epigrad_ros.compiled import Record, put
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.memory.feature_memory import FeatureMemory
 from epigrad_ros.memory.projection import BLOCK
 
 
 @dataclass(frozen=True)
 class Readout:
-    """The projection's `weights` (d + 1, K), the `coefficients` (6, K), and the `root` (K, K) of their covariance."""
+    """The `memory` of the active joints, whose `U` is the readout's variance in units of the noise, and the
+    `coefficients` (6, K) that turn its features into a shift (m) and a turn (rad) of the tool."""
 
-    weights: Array
+    memory: FeatureMemory
     coefficients: Array
-    root: Array
 
     def write(self, record: Record) -> None:
-        put(record, features=len(self.root), readout=np.vstack([self.weights, self.coefficients, self.root]).ravel())
+        weights, root = self.memory.weights, self.memory.root
+        put(record, features=len(root), readout=np.vstack([weights, self.coefficients, root]).ravel())
+
+    def with_root(self, root: Array) -> "Readout":
+        return Readout(FeatureMemory(self.memory.weights, root), self.coefficients)
 
     def pack(self) -> dict[str, Any]:
-        return {"weights": self.weights, "coefficients": self.coefficients, "root": self.root}
+        return {"weights": self.memory.weights, "coefficients": self.coefficients, "root": self.memory.root}
 
     @classmethod
     def unpack(cls, section: Section, inputs: int) -> "Readout":
@@ -32,4 +38,6 @@ class Readout:
         count = weights.shape[1]
         if count % BLOCK or not 0 < count <= MAX_READOUT:
             raise EpigradError(f"its readout has {count} features; expected a multiple of {BLOCK} up to {MAX_READOUT}")
-        return cls(weights, section.array("coefficients", (6, count)), section.array("root", (count, count)))
+        return cls(
+            FeatureMemory(weights, section.array("root", (count, count))), section.array("coefficients", (6, count))
+        )

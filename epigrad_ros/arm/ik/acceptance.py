@@ -1,0 +1,96 @@
+"""Whether joints that reach the goal may be given, and how they are improved along the arm's self-motion."""
+
+import math
+
+import numpy as np
+
+from epigrad_ros.arm.ik.descent import FEW_STALLS, descend
+from epigrad_ros.arm.ik.goal import longest_move, null_space_dimension
+from epigrad_ros.arm.kinematics.forward import copy, epistemic
+from epigrad_ros.arm.kinematics.record import MAX_AXES, MAX_JOINTS, REAL
+from epigrad_ros.arm.scene.checks import depth_in_unlearned, is_move_clear, tool_gap
+from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
+
+# The codes of `results.Status`, and one for a request with a bad number.
+SOLVED, NOT_READY, UNREACHABLE, UNLEARNED, TOO_UNCERTAIN, POSITION_ONLY, DISCONTINUOUS, INVALID = range(8)
+
+# An answer's penalty is zero if it is all that could be asked. From `UNCERTAIN_PENALTY` on, it may not be given.
+JUMP_PENALTY, UNCERTAIN_PENALTY, UNLEARNED_PENALTY, STEP_PENALTY = 100.0, 1e3, 1e4, 1e9
+
+SLIDE_STEPS = 10
+SLIDE_LENGTH, PATH_SLIDE_LENGTH = 0.35, 0.05  # rad
+
+_new_slide = on_stack(record_type(("best", REAL, (MAX_JOINTS,)), ("heading", REAL, (MAX_AXES,))))
+
+
+@routine
+def penalty_of(model: Record, scene: Record, goal: Record, work: Record, answer: Record) -> float:
+    """What speaks against the `answer` that `descend` has just left: too long a step, an unlearned place, too much
+    uncertainty, or an unlearned place close by. Writes its `variance`."""
+    joints = answer.joints
+    if goal.max_step < np.inf and longest_move(model, goal, joints) > goal.max_step:
+        return STEP_PENALTY
+    depth = depth_in_unlearned(model, scene, work, joints) if scene.has_regions else -np.inf
+    if not depth <= 0:
+        return UNLEARNED_PENALTY + depth
+    answer.variance = epistemic(model, work, joints, 0)
+    if not answer.variance <= model.max_variance:
+        return UNCERTAIN_PENALTY + math.log(answer.variance / model.max_variance)
+    if goal.check_move and scene.has_regions:
+        if not is_move_clear(model, scene, work, goal.start, joints):
+            return UNLEARNED_PENALTY
+        if goal.on_path:
+            return 0.0
+    return max(depth + scene.avoidance_margin, 0.0)
+
+
+@routine
+def slide(model: Record, scene: Record, goal: Record, work: Record, answer: Record, penalty: float) -> float:
+    """Lower an answer's `penalty` along the self-motion: step aside, descend back onto the goal, keep what gains."""
+    scratch = _new_slide()
+    active, joints, best, heading = model.active[: model.active_count], answer.joints, scratch.best, scratch.heading
+    length, failures = PATH_SLIDE_LENGTH if goal.on_path else SLIDE_LENGTH, 0
+    copy(joints, best, model.width)
+    copy(model.perturbations[0], heading, len(active))
+    for step in range(SLIDE_STEPS):
+        square = 1e-30
+        for i in range(len(active)):
+            square += heading[i] ** 2
+        for i, joint in enumerate(active):
+            place = best[joint] + heading[i] * model.unit[joint] * length / math.sqrt(square)
+            joints[joint] = min(max(place, model.lower[joint]), model.upper[joint])
+        reached = descend(model, goal, work, answer, FEW_STALLS, False, np.inf)
+        trial = penalty_of(model, scene, goal, work, answer) if reached else np.inf
+        sign = 1.0 if trial < penalty else -1.0
+        for i, joint in enumerate(active):
+            heading[i] = sign * (joints[joint] - best[joint]) / model.unit[joint]
+        failures = 0 if trial < penalty else failures + 1
+        if trial < penalty:
+            penalty = trial
+            copy(joints, best, model.width)
+        elif failures % 2 == 0:
+            if null_space_dimension(model, goal) == 1:  # the self-motion is a curve, and both ways lead uphill
+                break
+            copy(model.perturbations[step], heading, len(active))
+        if penalty == 0:
+            break
+    copy(best, joints, model.width)
+    return penalty
+
+
+@inlined
+def is_target_unlearned(scene: Record, goal: Record) -> bool:
+    for region in range(scene.tool_region_count):  # noqa: SIM110  (numba compiles no generators)
+        if tool_gap(scene, region, goal.target) <= 0:
+            return True
+    return False
+
+
+@inlined
+def status_of(penalty: float) -> int:
+    """The code for the least penalty found, which is infinite if no attempt reached the goal."""
+    if penalty < UNCERTAIN_PENALTY:
+        return SOLVED
+    if penalty < STEP_PENALTY:
+        return TOO_UNCERTAIN if penalty < UNLEARNED_PENALTY else UNLEARNED
+    return DISCONTINUOUS if penalty == STEP_PENALTY else UNREACHABLE
