@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 import numpy as np
+from support.arms import EXACT, NOISE, coverage, distances, learned
+from support.real_data import DATA, learned_real, real_arm
 
-from benchmarks.arm_trials import EXACT, NOISE, coverage, distances, learned, learned_real, real_arm
-from benchmarks.harness import DATA, Row
+from benchmarks.harness import Row
 from epigrad_ros import ArmMemory
 from epigrad_ros.simulation import SimulatedArm
 
 SEEDS = 100
 BAD_FIT = 2.0  # times the target, at the median of a seed's errors
 PUBLISHED = {"ur5": 0.155, "wam": 2.92}  # mm: Jacobi 2025, a calibrated nominal model plus a graph network
-TARGETS = {"ur5": "≤ 0.08 mm", "wam": "≤ 2.5 mm", "ur10": "≤ 0.35 mm"}
+TARGETS = {"ur5": "≤ 0.08 mm", "wam": "≤ 2.5 mm", "ur10": "≤ 0.086 mm"}
 
 
 def rows() -> Iterator[Row]:
@@ -30,17 +31,21 @@ def real_arms() -> Iterator[Row]:
     for name, target in TARGETS.items():
         train, test = real_arm(name)
         memory, peer = learned_real(train), "published" if name in PUBLISHED else ""
-        error = distances(memory.predict(test.joints).position, test.positions).mean()
+        error = 1e3 * distances(memory.predict(test.joints).position, test.positions).mean()
         yield Row("predict", "library", f"{name}, mean error", error, "mm", peer, PUBLISHED.get(name), target)
-        rigid = distances(memory.chain.poses(test.joints)[0], test.positions).mean()
+        rigid = 1e3 * distances(memory.chain.poses(test.joints)[0], test.positions).mean()
         yield Row("predict", "library", f"{name}, rigid chain alone", rigid, "mm")
         if name == "wam":
             arrived = memory.predict(test.joints, np.vstack([test.joints[:1], test.joints[:-1]])).position
             yield Row(
-                "predict", "library", "wam, told the previous pose", distances(arrived, test.positions).mean(), "mm"
+                "predict",
+                "library",
+                "wam, told the previous pose",
+                1e3 * distances(arrived, test.positions).mean(),
+                "mm",
             )
         if name == "ur10":
-            held = coverage(memory, test.joints, test.positions)
+            held = 100 * coverage(memory, test.joints, test.positions)
             yield Row("predict", "library", "ur10, in the 95% region", held, "%", target="93 to 97%")
 
 
@@ -51,7 +56,7 @@ def few_samples(name: str, arm: SimulatedArm) -> Iterator[Row]:
     for case, count, noise, target in (("30 exact", 30, EXACT, 0.01), ("50 noisy", 50, NOISE, 0.35)):
         memories = (learned(arm, count, np.random.default_rng(seed), noise) for seed in range(SEEDS))
         outcomes = [
-            (distances(memory.predict(probes).position, truth), coverage(memory, probes, measured))
+            (1e3 * distances(memory.predict(probes).position, truth), 100 * coverage(memory, probes, measured))
             for memory in memories
             if memory.ready
         ]
@@ -77,7 +82,9 @@ def wrong_rows(name: str, arm: SimulatedArm) -> Row:
         memories = (
             ArmMemory(arm.joint_names).learn(joints, poses[0][rows], poses[1][rows]) for rows in (order, slice(None))
         )
-        errors.append([distances(memory.predict(probes).position, arm.poses(probes)[0]).mean() for memory in memories])
+        errors.append(
+            [1e3 * distances(memory.predict(probes).position, arm.poses(probes)[0]).mean() for memory in memories]
+        )
     dirty, clean = np.mean(errors, axis=0)
     return Row(
         "learn",

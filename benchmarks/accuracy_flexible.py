@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from support.arms import NOISE, coverage, distances, learned
 
-from benchmarks.arm_trials import NOISE, coverage, distances, learned
 from benchmarks.harness import Row
 from epigrad_ros.simulation import SimulatedArm
 
@@ -41,8 +41,8 @@ def held(arm: SimulatedArm, count: int) -> float:
     rng = np.random.default_rng(0)
     probes = arm.random_joints(2000, rng)
     measured = arm.measure(probes, rng, *NOISE)[0]
-    memories = (learned(arm, count, rng, oriented=False) for _ in range(12 if count < 1000 else 3))
-    return np.mean([coverage(memory, probes, measured) for memory in memories])
+    memories = (learned(arm, count, rng, NOISE, oriented=False) for _ in range(12 if count < 1000 else 3))
+    return np.mean([100 * coverage(memory, probes, measured) for memory in memories])
 
 
 def rows() -> Iterator[Row]:
@@ -51,15 +51,15 @@ def rows() -> Iterator[Row]:
         with SimulatedArm(name) as arm:
             for count in (100, 3000):
                 rng, case = np.random.default_rng(count), f"{name}, {count:,} samples"
-                memory, probes = learned(arm, count, rng, oriented=False), arm.random_joints(2000, rng)
+                memory, probes = learned(arm, count, rng, NOISE, oriented=False), arm.random_joints(2000, rng)
                 truth, samples = arm.poses(probes)[0], memory.samples
-                ours = distances(memory.predict(probes).position, truth).mean()
+                ours = 1e3 * distances(memory.predict(probes).position, truth).mean()
                 for peer, fit in (("Gaussian process", gaussian_process), ("MLP", perceptron)):
-                    theirs = distances(fit(samples.joints, samples.positions).predict(probes), truth).mean()
+                    theirs = 1e3 * distances(fit(samples.joints, samples.positions).predict(probes), truth).mean()
                     yield Row("predict", "library", f"{case}, mean error", ours, "mm", peer, theirs, "≥ 1x")
                 yield Row("predict", "library", f"{case}, in the 95% region", held(arm, count), "%", target="93 to 97%")
                 answers = memory.solve_many(truth, start=arm.random_joints(len(truth), rng))
-                reached = distances(arm.poses(answers.joints)[0], truth)[answers.success]
+                reached = 1e3 * distances(arm.poses(answers.joints)[0], truth)[answers.success]
                 yield Row(
                     "solve", "library", f"{case}, {answers.success.mean():.1%} solved, miss", reached.mean(), "mm"
                 )

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from support.arms import NOISE
+from support.streams import wander
 
 from benchmarks.harness import Row
-from benchmarks.recordings import NOISE, wander
 from epigrad_ros.recording import pair_rows
 from epigrad_ros.simulation import SimulatedArm
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
+from support import motion_tasks as tasks
+from support.motion_tasks import Task
+from support.real_data import DATA
 
 from benchmarks import motion_peers as peers
-from benchmarks import motion_tasks as tasks
-from benchmarks.harness import DATA, Row
-from benchmarks.motion_tasks import Task
+from benchmarks.harness import Row
 from epigrad_ros import MotionMemory
 
 ROLLOUTS = 2000

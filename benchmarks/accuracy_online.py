@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from support.arms import EXACT, NOISE, distances, learned, sensitivities, wandering
+from support.changes import CHANGES
+from support.ik import Queries, solved
 
-from benchmarks.arm_trials import CHANGES, EXACT, NOISE, distances, learned, sensitivities, wandering
 from benchmarks.harness import Row
-from benchmarks.ik_arms import Queries, solved
 from epigrad_ros import ArmMemory
 from epigrad_ros.arm import Verdict
 from epigrad_ros.simulation import SimulatedArm
@@ -74,14 +75,14 @@ def changes(arm: SimulatedArm) -> Iterator[Row]:
         outcomes = []
         for seed in range(SEEDS):
             rng = np.random.default_rng(seed)
-            memory, noticed, adapted = learned(arm, 500, rng), np.inf, np.inf
+            memory, noticed, adapted = learned(arm, 500, rng, NOISE), np.inf, np.inf
             joints = wandering(arm, 100, rng) if seed % 2 else arm.random_joints(100, rng)
             targets = change(arm, 0.9 * arm.random_joints(100, rng))
             for count, sample in enumerate(zip(joints, *add_noise(*change(arm, joints), rng, *NOISE), strict=True), 1):
                 if Verdict.CHANGED in memory.observe(*sample).verdicts:
                     noticed = min(noticed, count)
                 answers = memory.solve_many(*targets)
-                missed = distances(change(arm, answers.joints)[0], targets[0])
+                missed = 1e3 * distances(change(arm, answers.joints)[0], targets[0])
                 if count >= noticed and answers.success.mean() > 0.9 and missed[answers.success].mean() < 1:
                     adapted = count
                     break
@@ -112,7 +113,7 @@ def asking(arm: SimulatedArm) -> Row:
                 rng, memory = np.random.default_rng(seed), ArmMemory(arm.joint_names, arm.limits, seed)
             joints = memory.suggest(10) if ask else arm.random_joints(10, rng)
             if memory.learn(joints, *arm.measure(joints, rng, *NOISE)).ready:
-                errors[seed, column] = distances(memory.predict(probes).position, truth).mean()
+                errors[seed, column] = 1e3 * distances(memory.predict(probes).position, truth).mean()
         needed.append(np.interp(-GOAL, -errors.mean(axis=0), counts))
     return Row("suggest", "library", f"samples for {GOAL} mm", needed[0], "samples", "random", needed[1], "2x")
 

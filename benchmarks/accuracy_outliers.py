@@ -13,8 +13,9 @@ from pyod.models.knn import KNN
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import scale
+from support.real_data import DATA
 
-from benchmarks.harness import DATA, Row
+from benchmarks.harness import Row
 from epigrad_ros import OutlierDetector
 
 SEEDS = range(3)

@@ -4,12 +4,10 @@ import gc
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 HEADER = ("Feature", "Interface", "Case", "Ours", "Peer", "Theirs", "Theirs / ours", "Target")
 
 

@@ -16,8 +16,8 @@ from scipy.linalg.blas import dsymv
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 from scipy.special import expit
+from support.ik import Queries
 
-from benchmarks.ik_arms import Queries
 from epigrad_ros.memory.projection import draw_weights, features_of
 from epigrad_ros.simulation import SimulatedArm
 from epigrad_ros.simulation.bullet import diverted_output

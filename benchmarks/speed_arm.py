@@ -11,12 +11,13 @@ import numpy as np
 from roboticstoolbox import ET, ETS
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
+from support.arms import NOISE, learned
+from support.ik import WARM_SPREAD, Queries, open_arm
+from support.real_data import DATA, learned_real, real_arm
 
 from benchmarks import ik_peers
 from benchmarks.accuracy_online import SCENES, Obstacle
-from benchmarks.arm_trials import NOISE, learned, learned_real, real_arm
-from benchmarks.harness import DATA, Row, time_calls
-from benchmarks.ik_arms import WARM_SPREAD, Queries, open_arm
+from benchmarks.harness import Row, time_calls
 from benchmarks.speed_ik import default_solve
 from epigrad_ros import ArmMemory
 from epigrad_ros.arm import Chain, JointBox, ToolSphere, compile_kernels
@@ -72,13 +73,13 @@ def fitting() -> Iterator[Row]:
         ("panda", 1000),
     ):
         with open_arm(name) as (arm, _):
-            times, memories = time_calls(learned, [(arm, count, np.random.default_rng(seed)) for seed in range(5)])
+            times, memories = time_calls(learned, [(arm, count, seed, NOISE) for seed in range(5)])
             theirs = seconds(calibrate, memories[0])
         case, peer = f"{name}, {count:,} noisy samples, slowest of 5", "SciPy least_squares from the nominal model"
         yield Row("learn", "library", case, times.max(), "s", peer, theirs, "" if name == "12 joints" else "≤ 2 s")
     for name in ("sagging", "continuum"):
         with SimulatedArm(name) as arm:
-            taken = time_calls(learned, [(arm, 3000, np.random.default_rng(0))])[0][0]
+            taken = time_calls(learned, [(arm, 3000, 0, NOISE)])[0][0]
         yield Row("learn", "library", f"{name}, 3,000 noisy samples", taken, "s")
 
 
@@ -116,7 +117,7 @@ def large_fits(arm: SimulatedArm) -> Iterator[Row]:
 
 def querying(arm: SimulatedArm, chain: ETS) -> Iterator[Row]:
     rng, peer = np.random.default_rng(0), ik_peers.toolbox(chain)
-    memory = learned(arm, 20_000, rng)
+    memory = learned(arm, 20_000, rng, NOISE)
     joints = arm.random_joints(20_000, rng)
     ours, theirs = (
         1e6 * time_calls(call, [(row,) for row in joints[:2000]])[0].mean() for call in (memory.predict, chain.eval)

@@ -11,9 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from support.arms import NOISE
+from support.tables import write_table
 
 from benchmarks.harness import Row
-from benchmarks.recordings import NOISE, write_bag, write_table
+from benchmarks.long_bags import write_bag
 from epigrad_ros.arm import compile_kernels
 from epigrad_ros.simulation import SimulatedArm
 

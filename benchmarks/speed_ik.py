@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from support.ik import Queries, misses, open_arm, solved
 
 from benchmarks import ik_peers
 from benchmarks.harness import Row, table_line, time_calls
-from benchmarks.ik_arms import Queries, misses, open_arm, solved
 from benchmarks.ik_peers import Solver
 from epigrad_ros import ArmMemory
 from epigrad_ros.simulation import SimulatedArm

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from support.motion_tasks import Task, seven_joints
 
 from benchmarks import motion_peers as peers
 from benchmarks.harness import Row, time_calls
-from benchmarks.motion_tasks import Task, seven_joints
 from epigrad_ros.motion import MotionMemory, compile_kernels
 
 TASK = Task(seven_joints, (50, 32, 18))

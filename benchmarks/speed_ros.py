@@ -14,27 +14,13 @@ import rclpy
 from epigrad_ros.msg import NextState, Unlearn
 from epigrad_ros.srv import Predict, SampleTrajectory, SolveIk, Suggest
 from rclpy.executors import SingleThreadedExecutor
+from support.processes import TIMEOUT, wait_for
+from support.ros import driver as ros_driver
+from support.ros.client import NODE, SERVICES, Client, alone, family, saved_arm, serving
+from support.ros.messages import demonstration, ik_request, joint_state, path_request, stamped_pose, swings
 from trajectory_msgs.msg import JointTrajectory
 
-from benchmarks import ros_driver
 from benchmarks.harness import Row, time_calls
-from benchmarks.ros_client import (
-    NODE,
-    PATIENCE,
-    SERVICES,
-    Client,
-    alone,
-    demonstration,
-    family,
-    ik_request,
-    joint_state,
-    learned,
-    path_request,
-    serving,
-    stamped_pose,
-    swings,
-    wait_for,
-)
 from epigrad_ros.ros.convert import configurations_of
 from epigrad_ros.ros.isolation import Child, start_node
 from epigrad_ros.simulation import SimulatedArm
@@ -75,7 +61,7 @@ class Stopwatch:
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, SimulatedArm("panda") as body, alone() as client:
-        file, watch = learned(body, Path(folder) / "arm.npz", SAMPLES, NOISE), Stopwatch(client.node.context)
+        file, watch = saved_arm(body, Path(folder) / "arm.npz", SAMPLES, NOISE), Stopwatch(client.node.context)
         with serving(client, memory_file=file, estimate_lag=False) as node:
             rng = np.random.default_rng(1)
             goals = body.random_joints(CALLS, rng)
@@ -102,7 +88,7 @@ def _round_trips(client: Client, watch: Stopwatch, node: Child, requests: list[A
     busy: dict[str, list[float]] = {"epigrad": [], "empty": []}
     with (
         start_node("benchmarks.ros_empty"),
-        Child(ros_driver.command(1000, 100, NOISE)),
+        ros_driver.start(1000, 100, NOISE),
         watch.service("epigrad/solve_ik", SolveIk) as ours,
         watch.service("empty/solve_ik", SolveIk) as empty,
     ):
@@ -145,7 +131,7 @@ def _next_states(client: Client, watch: Stopwatch, requests: list[Any]) -> Itera
     arrivals: list[float] = []
     arrive = lambda _: arrivals.append(time.monotonic())  # noqa: E731
     subscription = client.node.create_subscription(NextState, "epigrad/next_state", arrive, 1000, raw=True)
-    with Child(ros_driver.command(500, 0, 0)), watch.service("epigrad/solve_ik", SolveIk) as timed:
+    with ros_driver.start(500, 0, 0), watch.service("epigrad/solve_ik", SolveIk) as timed:
         wait_for(lambda: arrivals, "next states")
         began, calls = time.monotonic(), []
         while (elapsed := time.monotonic() - began) < BUSY_TIME / 2:
@@ -185,7 +171,7 @@ def _topics(client: Client, body: SimulatedArm) -> Iterator[Row]:
 
     def follow() -> None:
         client.publish("epigrad/target", target)
-        commands.get(timeout=PATIENCE)
+        commands.get(timeout=TIMEOUT)
 
     with ros_driver.Driver(client.node, body, lambda _: body.home, 20):
         wait_for(lambda: client.publish("epigrad/target", target) or commands.qsize(), "a command", period=0.2)

@@ -1,100 +1,13 @@
-"""Thirty minutes of joint states at 1 kHz, poses at 100 Hz, four IK clients, next states and unlearning at once."""
+"""Thirty minutes of every load at once."""
 
-import contextlib
-import itertools
-import tempfile
-import time
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from epigrad_ros.msg import NextState
+from support.stress.soak import soak
 
-from benchmarks import ros_caller, ros_driver
 from benchmarks.harness import Row
-from benchmarks.ros_client import (
-    Client,
-    alone,
-    demonstration,
-    family,
-    learned,
-    serving,
-    swings,
-    wait_for,
-)
-from epigrad_ros.ros.convert import configurations_of
-from epigrad_ros.ros.isolation import Child
-from epigrad_ros.simulation import SimulatedArm
 
 MINUTES = 30
-NOISE = 2e-4  # metres
-CALLERS, CALL_RATE = 4, 25
-CHANGE_PERIOD = 1.0  # seconds
-FORGET_EVERY = 30  # rounds of unlearning and lifting
-
-
-@dataclass(frozen=True)
-class Soak:
-    calls: Counter[str]
-    changes: int
-    refused_changes: list[str]
-    longest_change: float  # seconds until it was acknowledged
-    joint_rate: float
-    next_state_rate: float
-    megabytes: np.ndarray  # of the node and its worker, at even times
-    status: Any
-
-
-def soak(seconds: float) -> Soak:
-    with contextlib.ExitStack() as stack:
-        enter = stack.enter_context
-        body, client = enter(SimulatedArm("panda")), enter(alone())
-        file = learned(body, Path(enter(tempfile.TemporaryDirectory())) / "arm.npz", noise=NOISE)
-        node = enter(serving(client, memory_file=file))
-        lower, upper = ros_caller.SHUNNED
-        outcomes = [client.unlearn(joint_names=list(body.joint_names[:1]), joint_lower=[lower], joint_upper=[upper])]
-        outcomes += client.demonstrate(
-            *(demonstration("", body.joint_names, q) for q in swings(body.home, [1, -1] * 5))
-        )
-        driver = enter(Child(ros_driver.command(1000, 100, NOISE)))
-        callers = [enter(ros_caller.start(CALL_RATE, seed)) for seed in range(CALLERS)]
-        states = Counter[str]()
-        client.node.create_subscription(NextState, "epigrad/next_state", lambda _: states.update("n"), 1000, raw=True)
-        wait_for(lambda: states and all(ros_caller.SOLVING in each.output for each in callers), "the load to begin")
-
-        began, before, sizes = time.monotonic(), states["n"], []
-        changes, longest = _changes(client, body), 0.0
-        while (elapsed := time.monotonic() - began) < seconds:
-            outcomes.append(next(changes))
-            longest = max(longest, time.monotonic() - began - elapsed)
-            sizes.append(sum(process.memory_info().rss for process in family(node)) / 1e6)
-            time.sleep(CHANGE_PERIOD)
-        next_state_rate = (states["n"] - before) / elapsed
-        calls = sum(map(ros_caller.tally, callers), Counter[str]())
-        driver.stop()
-        refused = [outcome.message for outcome in outcomes if not outcome.accepted]
-        joint_rate = float(driver.output.split()[-1])
-        return Soak(calls, len(outcomes), refused, longest, joint_rate, next_state_rate, np.array(sizes), client.status)
-
-
-def _changes(client: Client, body: SimulatedArm) -> Iterator[Any]:
-    rng = np.random.default_rng(2)
-    for number in itertools.count(1):
-        joints = body.random_joints(1, rng)
-        centre = body.poses(joints)[0][0]
-        places = [
-            {"examples": configurations_of(joints + rng.normal(0, 0.1, (100, joints.shape[1])))},
-            {"sphere_centre": centre.tolist(), "sphere_radius": 0.1},
-            {"box_lower": (centre - 0.1).tolist(), "box_upper": (centre + 0.1).tolist()},
-            {"current_pose": True},
-        ]
-        yield client.unlearn(name="passing", **places[number % len(places)])
-        yield client.unlearn(lift="passing")
-        if number % FORGET_EVERY == 0:
-            yield client.unlearn(forget_last=10.0)
 
 
 def rows() -> Iterator[Row]:

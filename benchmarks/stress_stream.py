@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import psutil
+from support.arms import NOISE
 
-from benchmarks.arm_trials import NOISE
 from benchmarks.harness import Row
 from epigrad_ros import ArmMemory
 from epigrad_ros.simulation import SimulatedArm

@@ -10,8 +10,10 @@ import pytest
 import yaml
 from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import JointState
+from support.arms import miss
+from support.processes import wait_for
+from support.ros.client import FIRST_START, Client, check_clean, joined
 
-from benchmarks.ros_client import FIRST_START, Client, check_clean, joined, miss, wait_for
 from epigrad_ros.ros.isolation import Child, private_domain
 from epigrad_ros.simulation import SimulatedArm
 

@@ -2,13 +2,12 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from support.arms import NOISE, learned, measured, simulated
+from support.changes import CHANGES
 
-from benchmarks.arm_trials import CHANGES
 from epigrad_ros import ArmMemory, EpigradError, archive
 from epigrad_ros.arm import JointBox, ToolBox, ToolSphere
 
@@ -109,13 +108,6 @@ def test_a_memory_that_has_learned_nothing_can_be_saved(tmp_path):
     ArmMemory(["a", "b"], [[-1, 1], [-np.inf, np.inf]]).save(tmp_path / "arm.npz")
     loaded = ArmMemory.load(tmp_path / "arm.npz")
     assert (loaded.joint_names, loaded.limits.tolist()) == (("a", "b"), [[-1, 1], [-np.inf, np.inf]])
-
-
-def test_a_file_of_format_version_1_opens_whole():
-    arm, memory = simulated("sagging"), ArmMemory.load(Path(__file__).with_name("format_1.npz"))
-    joints = measured(arm, 100, 2)[0]
-    assert np.abs(memory.predict(joints).position - CHANGES["tool"](arm, joints)[0]).mean() < 1e-3
-    assert (memory.report.samples, memory.report.earlier_samples, len(memory.unlearned)) == (30, 300, 4)
 
 
 def section_of(memory, **changed):

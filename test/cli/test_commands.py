@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from matplotlib.image import imread
 from support.bags import on_topics, write_bag
 from support.streams import messages
+from support.tables import write_table
 
-from benchmarks.recordings import write_table
 from epigrad_ros import ArmMemory
 from epigrad_ros.cli import main
 from epigrad_ros.simulation import SimulatedArm
@@ -38,19 +38,13 @@ def read_csv(path):
 
 
 @pytest.fixture(scope="module")
-def arm():
-    with SimulatedArm("xarm6") as arm:
-        yield arm
-
-
-@pytest.fixture(scope="module")
-def learned(arm, tmp_path_factory):
+def learned(xarm6, tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("learned"), np.random.default_rng(0)
     for name, count in ("train.csv", 120), ("test.csv", 400):
-        joints = arm.random_joints(count, rng)
-        positions, orientations = arm.measure(joints, rng, NOISE, 4 * NOISE)
+        joints = xarm6.random_joints(count, rng)
+        positions, orientations = xarm6.measure(joints, rng, NOISE, 4 * NOISE)
         positions[np.array(WRONG_ROWS) - 2] += 0.05
-        write_table(folder / name, [*arm.joint_names, *POSE], joints, positions, orientations)
+        write_table(folder / name, [*xarm6.joint_names, *POSE], joints, positions, orientations)
     return folder, epigrad("learn", folder / "train.csv", "-o", folder / "arm.npz")
 
 
@@ -60,30 +54,30 @@ def _in_a_copy(learned, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_learn_ends_with_the_error_the_joints_and_the_rejected_rows(arm, learned):
+def test_learn_ends_with_the_error_the_joints_and_the_rejected_rows(xarm6, learned):
     result, memory = learned[1], ArmMemory.load("arm.npz")
     assert f"Held-out error  {1000 * memory.report.error:.3f} mm" in result.stdout
     assert result.stdout.count("revolute") + result.stdout.count("continuous") == 6
     assert "train.csv: 12, 52\n" in result.stdout
     assert "Position: x, y, z" in result.stderr
-    assert np.linalg.norm(memory.predict(arm.home).position - arm.poses(arm.home)[0]) < 2 * NOISE
+    assert np.linalg.norm(memory.predict(xarm6.home).position - xarm6.poses(xarm6.home)[0]) < 2 * NOISE
 
 
-def test_a_table_from_a_spreadsheet_gives_the_same_memory(arm, tmp_path):
+def test_a_table_from_a_spreadsheet_gives_the_same_memory(xarm6, tmp_path):
     text = (tmp_path / "train.csv").read_text().upper().replace(",", ";").replace(".", ",").replace("\n", "\r\n\r\n")
     (tmp_path / "saved.csv").write_text(f"\ufeffMessung 4\n{text}", "utf-8")
     epigrad("learn", "saved.csv", "-o", "saved.npz")
-    assert answer("predict", "saved.npz", *arm.home) == answer("predict", "arm.npz", *arm.home)
+    assert answer("predict", "saved.npz", *xarm6.home) == answer("predict", "arm.npz", *xarm6.home)
 
 
-def test_a_bag_with_a_lag_and_a_table_are_learned_together_within_stated_limits(arm, tmp_path):
-    write_bag(tmp_path / "bag", on_topics(messages(arm, 8, 200, lag=0.01, noise=NOISE, speed=3)))
+def test_a_bag_with_a_lag_and_a_table_are_learned_together_within_stated_limits(xarm6, tmp_path):
+    write_bag(tmp_path / "bag", on_topics(messages(xarm6, 8, 200, lag=0.01, noise=NOISE, speed=3)))
     report = answer("learn", "bag", "train.csv", "-o", "both.npz", "--limit", "joint2", "-1", "1.5")
     assert report["files"][0]["lag"] == pytest.approx(0.01, abs=3e-4)
     assert report["files"][1]["rejected_rows"] == WRONG_ROWS
     assert (report["frame"], report["joints"][1]["limits"]) == ("tracker", [-1, 1.5])
     assert report["error"] < 2 * NOISE
-    write_bag(tmp_path / "other", on_topics(messages(arm, 1), frame="camera"))
+    write_bag(tmp_path / "other", on_topics(messages(xarm6, 1), frame="camera"))
     assert "'camera'; expected 'tracker'" in epigrad("check", "both.npz", "other", "--lag", 0, fails=True).stderr
 
 
@@ -99,22 +93,22 @@ def test_check_gives_the_error_the_coverage_the_rejected_rows_and_a_picture():
     assert imread("check.png").std() > 0.05
 
 
-def test_check_says_when_the_samples_were_learned_or_are_of_another_arm(arm, tmp_path):
+def test_check_says_when_the_samples_were_learned_or_are_of_another_arm(xarm6, tmp_path):
     assert "learned 120 of these" in epigrad("check", "arm.npz", "train.csv", "--no-picture").stdout
-    joints = arm.random_joints(20, np.random.default_rng(1))
-    write_table(tmp_path / "moved.csv", [*arm.joint_names, *POSE[:3]], joints, arm.poses(joints)[0] + 0.02)
+    joints = xarm6.random_joints(20, np.random.default_rng(1))
+    write_table(tmp_path / "moved.csv", [*xarm6.joint_names, *POSE[:3]], joints, xarm6.poses(joints)[0] + 0.02)
     assert "Most samples are rejected" in epigrad("check", "arm.npz", "moved.csv", "--no-picture").stdout
     assert not (tmp_path / "check.png").exists()
 
 
-def test_a_solved_target_is_where_the_simulated_arm_goes(arm):
-    goal = arm.home + np.array([-2.5, 0.1, -0.2, 0.3, 0.1, -0.3])
-    (position,), (orientation,) = arm.poses(goal)
+def test_a_solved_target_is_where_the_simulated_arm_goes(xarm6):
+    goal = xarm6.home + np.array([-2.5, 0.1, -0.2, 0.3, 0.1, -0.3])
+    (position,), (orientation,) = xarm6.poses(goal)
     start = ",".join(map(str, np.degrees(goal + 0.05)))
     solved = answer("solve", "arm.npz", *position, *orientation, "--start", start, "--angle-unit", "deg")
     np.testing.assert_allclose(solved["joints"], goal, atol=0.01)
     lines = epigrad("solve", "arm.npz", ",".join(map(str, 1000 * position)), "--length-unit", "mm").stdout.splitlines()
-    assert np.linalg.norm(arm.poses([float(line.split()[1]) for line in lines[:6]])[0] - position) < 2 * NOISE
+    assert np.linalg.norm(xarm6.poses([float(line.split()[1]) for line in lines[:6]])[0] - position) < 2 * NOISE
 
 
 def test_a_target_out_of_reach_gets_no_joints_and_fails(tmp_path):
@@ -127,36 +121,36 @@ def test_a_target_out_of_reach_gets_no_joints_and_fails(tmp_path):
     assert (reached["status"], missed["status"], missed["joint1"]) == ("solved", "unreachable", "")
 
 
-def test_the_tables_of_solve_and_predict_feed_each_other(arm, tmp_path):
-    line = arm.home + np.linspace(0, 0.3, 20)[:, None]
-    positions, orientations = arm.poses(line)
+def test_the_tables_of_solve_and_predict_feed_each_other(xarm6, tmp_path):
+    line = xarm6.home + np.linspace(0, 0.3, 20)[:, None]
+    positions, orientations = xarm6.poses(line)
     write_table(tmp_path / "line.csv", POSE, positions, orientations)
-    epigrad("solve", "arm.npz", "line.csv", "--path", "--start", ",".join(map(str, arm.home)), "-o", "joints.csv")
-    joints = [[float(row[name]) for name in arm.joint_names] for row in read_csv("joints.csv")]
+    epigrad("solve", "arm.npz", "line.csv", "--path", "--start", ",".join(map(str, xarm6.home)), "-o", "joints.csv")
+    joints = [[float(row[name]) for name in xarm6.joint_names] for row in read_csv("joints.csv")]
     np.testing.assert_allclose(joints, line, atol=0.01)
     epigrad("predict", "arm.npz", "joints.csv", "-o", "poses.csv")
     np.testing.assert_allclose([[float(row[c]) for c in "xyz"] for row in read_csv("poses.csv")], positions, atol=1e-4)
     assert len(answer("solve", "arm.npz", "poses.csv")) == len(answer("predict", "arm.npz", "joints.csv")) == 20
 
 
-def test_a_long_table_is_solved_in_order_or_refused_at_once_for_its_unit(arm, tmp_path):
-    positions = arm.poses(arm.home + np.random.default_rng(0).normal(0, 0.2, (2500, 6)))[0]
+def test_a_long_table_is_solved_in_order_or_refused_at_once_for_its_unit(xarm6, tmp_path):
+    positions = xarm6.poses(xarm6.home + np.random.default_rng(0).normal(0, 0.2, (2500, 6)))[0]
     write_table(tmp_path / "long.csv", POSE[:3], 1000 * positions)
     assert "--length-unit mm" in epigrad("solve", "arm.npz", "long.csv", fails=True).stderr
     joints = [row["joints"] for row in answer("solve", "arm.npz", "long.csv", "--length-unit", "mm")]
-    assert np.linalg.norm(arm.poses(joints)[0] - positions, axis=1).max() < 3 * NOISE
+    assert np.linalg.norm(xarm6.poses(joints)[0] - positions, axis=1).max() < 3 * NOISE
 
 
-def test_a_joint_name_is_never_a_formula_in_a_table(arm, tmp_path):
+def test_a_joint_name_is_never_a_formula_in_a_table(xarm6, tmp_path):
     samples = ArmMemory.load("arm.npz").samples
-    ArmMemory(["=1+1", *arm.joint_names[1:]]).learn(samples.joints, samples.positions).save("odd.npz")
+    ArmMemory(["=1+1", *xarm6.joint_names[1:]]).learn(samples.joints, samples.positions).save("odd.npz")
     epigrad("solve", "odd.npz", 0.4, 0, 0.3, "-o", "out.csv")
     assert (tmp_path / "out.csv").read_text().startswith("'=1+1,")
     assert answer("predict", "odd.npz", "out.csv")[0]["position"] == pytest.approx([0.4, 0, 0.3], abs=1e-4)
 
 
-def test_info_describes_a_memory_that_is_ready_or_not(arm):
-    assert answer("info", "arm.npz")["order"] == arm.joint_names
+def test_info_describes_a_memory_that_is_ready_or_not(xarm6):
+    assert answer("info", "arm.npz")["order"] == xarm6.joint_names
     ArmMemory(["a", "b"]).save("empty.npz")
     assert "Not ready" in epigrad("info", "empty.npz").stdout
     assert answer("info", "empty.npz")["error"] is None
@@ -234,8 +228,8 @@ def test_a_full_disk_leaves_the_old_memory(tmp_path, monkeypatch):
         ),
     ],
 )
-def test_help_needs_nothing_heavy_and_the_commands_neither_ros_nor_pybullet(arm, tmp_path, absent, commands):
-    write_bag(tmp_path / "bag", on_topics(messages(arm, 1)))
+def test_help_needs_nothing_heavy_and_the_commands_neither_ros_nor_pybullet(xarm6, tmp_path, absent, commands):
+    write_bag(tmp_path / "bag", on_topics(messages(xarm6, 1)))
     script = f"""import sys
 sys.modules.update(dict.fromkeys({absent}))
 from epigrad_ros.cli import main

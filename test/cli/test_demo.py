@@ -6,9 +6,9 @@ import matplotlib.image
 import psutil
 import pytest
 from click.testing import CliRunner
-from support.processes import wait_until_gone
+from support.processes import wait_for, wait_until_gone
+from support.ros.client import FIRST_START
 
-from benchmarks.ros_client import FIRST_START, wait_for
 from epigrad_ros.cli import main
 from epigrad_ros.ros.isolation import Child
 

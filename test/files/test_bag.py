@@ -15,20 +15,13 @@ from epigrad_ros.files.cdr import Decoder
 from epigrad_ros.files.options import Options
 from epigrad_ros.files.samples import read_samples
 from epigrad_ros.recording import Pairer
-from epigrad_ros.simulation import SimulatedArm
 
 NO_LAG = Options(lag=0.0)
 
 
 @pytest.fixture(scope="module")
-def arm():
-    with SimulatedArm("xarm6") as arm:
-        yield arm
-
-
-@pytest.fixture(scope="module")
-def sent(arm):
-    return messages(arm, 3)
+def sent(xarm6):
+    return messages(xarm6, 3)
 
 
 @pytest.mark.parametrize(
@@ -49,16 +42,16 @@ def test_a_file_of_the_bag_stands_for_it(tmp_path, sent, storage, pattern):
     assert len(read_samples(file, NO_LAG).samples) == 90
 
 
-def test_points_and_poses_that_never_set_their_orientation_give_positions(tmp_path, arm, sent):
-    points = messages(arm, 3, oriented=False)
+def test_points_and_poses_that_never_set_their_orientation_give_positions(tmp_path, xarm6, sent):
+    points = messages(xarm6, 3, oriented=False)
     unset = [(*m[:4], [0, 0, 0, 1]) if m[1] == "pose" else m for m in sent]
     for name, content in ("points", points), ("unset", unset):
         samples = read_samples(write_bag(tmp_path / name, on_topics(content, "/marker")), NO_LAG).samples
         assert samples.orientations is None
-        assert errors(arm, samples).max() < 2e-6
+        assert errors(xarm6, samples).max() < 2e-6
 
 
-def test_the_pose_is_composed_from_static_and_moving_transforms_at_different_rates(tmp_path, arm):
+def test_the_pose_is_composed_from_static_and_moving_transforms_at_different_rates(tmp_path, xarm6):
     """A swaying camera sees a marker on the tool. The stand's frame is the arm's base, shifted and turned."""
     stand_turn, stand_shift = Rotation.from_rotvec([0.3, -1, 0.5]), np.array([2.0, -1, 0.5])
     marker_turn, marker_shift = Rotation.from_rotvec([1, 0.2, 0]), np.array([0.02, 0, 0.1])
@@ -71,7 +64,7 @@ def test_the_pose_is_composed_from_static_and_moving_transforms_at_different_rat
         transform(0, "marker", "tool", marker_shift, marker_turn.as_quat()),
     ]
     entries = [(0, "/tf_static", tf(*static))]
-    for arrival, kind, stamp, first, second in messages(arm, 3, lag=0.0):
+    for arrival, kind, stamp, first, second in messages(xarm6, 3, lag=0.0):
         shift, turn = camera(stamp)
         if kind == "joints":
             entries.append((arrival, "/joint_states", bags.joint_state(stamp, first, second)))
@@ -90,8 +83,8 @@ def test_the_pose_is_composed_from_static_and_moving_transforms_at_different_rat
 
     recording = read_samples(path, Options(tf=("base", "tool"), lag=0.0))
     assert (recording.frame, len(recording.samples)) == ("base", 75)
-    assert errors(arm, recording.samples).max() < 3e-6
-    truth = Rotation.from_quat(arm.poses(recording.samples.joints)[1])
+    assert errors(xarm6, recording.samples).max() < 3e-6
+    truth = Rotation.from_quat(xarm6.poses(recording.samples.joints)[1])
     assert (truth.inv() * Rotation.from_quat(recording.samples.orientations)).magnitude().max() < 1e-5
     for frames, message in [
         (None, "--tf BASE TOOL.*base, camera, marker, other, stand, tool"),

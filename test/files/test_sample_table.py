@@ -11,7 +11,6 @@ from epigrad_ros import EpigradError
 from epigrad_ros.files import table
 from epigrad_ros.files.options import Options
 from epigrad_ros.files.samples import read_samples
-from epigrad_ros.simulation import SimulatedArm
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 JOINTS = "j1,j2,j3,j4,j5,j6"
@@ -19,15 +18,9 @@ HEADER = f"{JOINTS},x,y,z,qx,qy,qz,qw"
 
 
 @pytest.fixture(scope="module")
-def arm():
-    with SimulatedArm("xarm6") as arm:
-        yield arm
-
-
-@pytest.fixture(scope="module")
-def rows(arm):
-    joints = arm.random_joints(90, np.random.default_rng(0))
-    return np.hstack([joints, *arm.poses(joints)]).round(9)
+def rows(xarm6):
+    joints = xarm6.random_joints(90, np.random.default_rng(0))
+    return np.hstack([joints, *xarm6.poses(joints)]).round(9)
 
 
 @pytest.fixture
@@ -236,9 +229,9 @@ def test_a_table_past_the_limit_is_refused(read, rows, monkeypatch):
         ("timestamp", lambda t: (datetime(2025, 1, 1) + timedelta(seconds=t)).isoformat() + "Z"),
     ],
 )
-def test_a_time_column_in_any_usual_form_reveals_the_lag(read, arm, name, spell):
+def test_a_time_column_in_any_usual_form_reveals_the_lag(read, xarm6, name, spell):
     times = np.arange(0, 8, 0.02)
-    values = np.hstack([wander(arm, times, speed=3), *arm.poses(wander(arm, times - 0.012, speed=3))])
+    values = np.hstack([wander(xarm6, times, speed=3), *xarm6.poses(wander(xarm6, times - 0.012, speed=3))])
     stamps = np.array([spell(time) for time in times.tolist()], object)
     assert read(text(f"{name},{HEADER}", stamps, values)).lag == pytest.approx(0.012, abs=1e-4)
 

@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from support import motion_tasks as tasks
+from support.motion_tasks import Task
 
-from benchmarks import motion_tasks as tasks
-from benchmarks.motion_tasks import Task
 from epigrad_ros import EpigradError, MotionMemory
 from epigrad_ros.motion import Demonstration
 

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from support import motion_tasks as tasks
+from support.motion_tasks import Task
 
-from benchmarks import motion_tasks as tasks
-from benchmarks.motion_tasks import Task
 from epigrad_ros import EpigradError, MotionMemory, archive
 from epigrad_ros.motion import Demonstration, Unlearned, compile_kernels, corridors, envelope, following, local
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from support import motion_tasks as tasks
+from support.motion_tasks import Task
+from support.real_data import DATA
 
-from benchmarks import motion_tasks as tasks
-from benchmarks.harness import DATA
-from benchmarks.motion_tasks import Task
 from epigrad_ros import EpigradError, MotionMemory
 from epigrad_ros.motion import Demonstration
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from support import motion_tasks as tasks
+from support.motion_tasks import Task
 
-from benchmarks import motion_tasks as tasks
-from benchmarks.motion_tasks import Task
 from epigrad_ros import EpigradError, MotionMemory
 from epigrad_ros.motion import Demonstration
 from epigrad_ros.motion.local import LocalMemories, recent_parts

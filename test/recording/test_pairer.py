@@ -14,14 +14,8 @@ CLOSE = 2e-6  # m: what interpolation at 500 Hz and the rounding of stamps leave
 
 
 @pytest.fixture(scope="module")
-def arm():
-    with SimulatedArm("xarm6") as arm:
-        yield arm
-
-
-@pytest.fixture(scope="module")
-def sent(arm):
-    return messages(arm, 4)
+def sent(xarm6):
+    return messages(xarm6, 4)
 
 
 def paired(sent, names=None, lag=0.0):
@@ -35,16 +29,16 @@ def changed(sent, kind, change):
     return [new for old in sent for new in (change(*old) if old[1] == kind else [old])]
 
 
-def test_joints_are_interpolated_to_the_stamp_of_each_pose(arm, sent):
+def test_joints_are_interpolated_to_the_stamp_of_each_pose(xarm6, sent):
     pairer, samples = paired(sent)
-    assert pairer.joint_names == tuple(arm.joint_names)
+    assert pairer.joint_names == tuple(xarm6.joint_names)
     assert len(samples) == pairer.counts.paired == 120
-    assert errors(arm, samples).max() < CLOSE
+    assert errors(xarm6, samples).max() < CLOSE
     assert pairer.waiting == ""
 
 
 @pytest.mark.parametrize("named", [True, False])
-def test_names_in_any_order_and_extra_joints_change_nothing(arm, sent, named):
+def test_names_in_any_order_and_extra_joints_change_nothing(xarm6, sent, named):
     rng = np.random.default_rng(0)
 
     def shuffle(arrival, kind, stamp, names, values):
@@ -52,42 +46,42 @@ def test_names_in_any_order_and_extra_joints_change_nothing(arm, sent, named):
         names, values = np.array([*names, "left_finger"]), np.array([*values, np.sin(arrival)])
         return [(arrival, kind, stamp, names[order].tolist(), values[order].tolist())]
 
-    _, samples = paired(changed(sent, "joints", shuffle), arm.joint_names if named else None)
+    _, samples = paired(changed(sent, "joints", shuffle), xarm6.joint_names if named else None)
     np.testing.assert_array_equal(samples.joints, paired(sent)[1].joints)
 
 
 @pytest.mark.parametrize("named", [True, False])
-def test_gripper_messages_and_empty_positions_are_ignored_quietly(arm, sent, named):
+def test_gripper_messages_and_empty_positions_are_ignored_quietly(xarm6, sent, named):
     def add(arrival, kind, stamp, names, values):
         others = [(["gripper"], [arrival]), (["rh_p12_rn"], [0.3]), (names, [])]
         return [(arrival, kind, stamp, names, values), *((arrival, kind, stamp + 1e-4, *other) for other in others)]
 
-    pairer, samples = paired(changed(sent, "joints", add), arm.joint_names if named else None)
+    pairer, samples = paired(changed(sent, "joints", add), xarm6.joint_names if named else None)
     np.testing.assert_array_equal(samples.joints, paired(sent)[1].joints)
     assert pairer.counts.malformed == 0
     assert len(pairer.notices()) == (0 if named else 1)
 
 
 @pytest.mark.parametrize("named", [True, False])
-def test_two_publishers_at_different_rates_are_merged(arm, sent, named):
+def test_two_publishers_at_different_rates_are_merged(xarm6, sent, named):
     def split(arrival, kind, stamp, names, values):
         wrist = [(arrival + 0.03, kind, stamp, names[3:], values[3:])] * (round(arrival * 500) % 2)
         return [(arrival, kind, stamp, names[:3], values[:3]), *wrist]
 
     mixed = sorted(changed(sent, "joints", split), key=lambda message: message[0])
-    pairer, samples = paired(mixed, arm.joint_names if named else None)
-    assert pairer.joint_names == tuple(arm.joint_names)
+    pairer, samples = paired(mixed, xarm6.joint_names if named else None)
+    assert pairer.joint_names == tuple(xarm6.joint_names)
     assert len(samples) == 119
-    assert errors(arm, samples).max() < CLOSE
+    assert errors(xarm6, samples).max() < CLOSE
 
 
-def test_a_joint_that_never_moves_belongs_to_the_arm_whose_message_it_is_in(arm, sent):
+def test_a_joint_that_never_moves_belongs_to_the_arm_whose_message_it_is_in(xarm6, sent):
     pairer, _ = paired(changed(sent, "joints", lambda a, k, s, names, q: [(a, k, s, [*names, "lift"], [*q, 0.2])]))
-    assert pairer.joint_names == (*arm.joint_names, "lift")
+    assert pairer.joint_names == (*xarm6.joint_names, "lift")
 
 
 @pytest.mark.parametrize("length", [0.06, 1.0])
-def test_nothing_is_paired_across_a_gap(arm, sent, length):
+def test_nothing_is_paired_across_a_gap(xarm6, sent, length):
     start = 1.49
     pairer, samples = paired([m for m in sent if m[1] == "pose" or not start < m[0] < start + length])
     assert not ((samples.times > EPOCH + start) & (samples.times < EPOCH + start + length)).any()
@@ -105,13 +99,13 @@ def test_readings_that_wrap_are_interpolated_the_short_way():
 
 @pytest.mark.parametrize("first", ["joints", "pose"])
 @pytest.mark.parametrize("back", [4.0, 0.3])
-def test_time_jumping_back_gives_no_false_pair_and_one_line(arm, first, back):
+def test_time_jumping_back_gives_no_false_pair_and_one_line(xarm6, first, back):
     loops = []
     for loop in range(3):  # another movement each time, and one stream still under way when the other jumps
-        for arrival, kind, stamp, *rest in messages(arm, 4, seed=loop):
+        for arrival, kind, stamp, *rest in messages(xarm6, 4, seed=loop):
             loops.append((arrival + 4 * loop + 0.4 * (kind != first), kind, stamp + (4 - back) * loop, *rest))
-    pairer, samples = paired(sorted(loops, key=lambda message: message[0]), arm.joint_names)
-    assert errors(arm, samples).max() < CLOSE
+    pairer, samples = paired(sorted(loops, key=lambda message: message[0]), xarm6.joint_names)
+    assert errors(xarm6, samples).max() < CLOSE
     assert len(samples) > 300
     assert pairer.counts.time_jumps == 2
     (line,) = pairer.notices()
@@ -119,8 +113,8 @@ def test_time_jumping_back_gives_no_false_pair_and_one_line(arm, first, back):
 
 
 @pytest.mark.parametrize("kind", ["joints", "pose"])
-def test_zero_stamps_give_no_pairs_and_one_line_but_still_the_current_joints(arm, sent, kind):
-    pairer, samples = paired(changed(sent, kind, lambda a, k, _, *rest: [(a, k, 0.0, *rest)]), arm.joint_names)
+def test_zero_stamps_give_no_pairs_and_one_line_but_still_the_current_joints(xarm6, sent, kind):
+    pairer, samples = paired(changed(sent, kind, lambda a, k, _, *rest: [(a, k, 0.0, *rest)]), xarm6.joint_names)
     assert samples is None
     (line,) = pairer.notices()
     assert "zero" in line
@@ -128,8 +122,8 @@ def test_zero_stamps_give_no_pairs_and_one_line_but_still_the_current_joints(arm
     np.testing.assert_array_equal(pairer.latest()[0], [m for m in sent if m[1] == "joints"][-1][4])
 
 
-def test_stamps_of_another_clock_are_named_as_the_cause(arm, sent):
-    pairer, samples = paired(changed(sent, "pose", lambda a, k, s, *rest: [(a, k, s + 1e4, *rest)]), arm.joint_names)
+def test_stamps_of_another_clock_are_named_as_the_cause(xarm6, sent):
+    pairer, samples = paired(changed(sent, "pose", lambda a, k, s, *rest: [(a, k, s + 1e4, *rest)]), xarm6.joint_names)
     assert samples is None
     assert "10,000.0 s ahead" in pairer.waiting
     assert len(pairer.notices()) == 1
@@ -145,45 +139,45 @@ def test_stamps_of_another_clock_are_named_as_the_cause(arm, sent):
         ([1, 1, 1], [np.inf, 0, 0, 1]),
     ],
 )
-def test_dropouts_are_counted_and_not_paired(arm, sent, lost):
+def test_dropouts_are_counted_and_not_paired(xarm6, sent, lost):
     pairer, samples = paired(changed(sent, "pose", lambda a, k, s, *pose: [(a, k, s, *(lost if 1 < a < 2 else pose))]))
     assert (pairer.counts.dropouts, len(samples)) == (30, 90)
-    assert errors(arm, samples).max() < CLOSE
+    assert errors(xarm6, samples).max() < CLOSE
 
 
-def test_a_frozen_pose_is_counted_and_not_paired(arm, sent):
+def test_a_frozen_pose_is_counted_and_not_paired(xarm6, sent):
     last = [m for m in sent if m[1] == "pose" and m[0] <= 1][-1][3:]
     pairer, samples = paired(changed(sent, "pose", lambda a, k, s, *pose: [(a, k, s, *(last if 1 < a < 2 else pose))]))
     assert (pairer.counts.frozen, len(samples)) == (30, 90)
-    assert errors(arm, samples).max() < CLOSE
+    assert errors(xarm6, samples).max() < CLOSE
 
 
-def test_joints_that_are_nan_for_a_while_pair_with_nothing(arm, sent):
+def test_joints_that_are_nan_for_a_while_pair_with_nothing(xarm6, sent):
     def spoil(arrival, kind, stamp, names, values):
         return [(arrival, kind, stamp, names, [np.nan, *values[1:]] if 1.01 < arrival < 2.01 else values)]
 
-    _, samples = paired(changed(sent, "joints", spoil), arm.joint_names)
+    _, samples = paired(changed(sent, "joints", spoil), xarm6.joint_names)
     assert len(samples) == 90
-    assert errors(arm, samples).max() < CLOSE
+    assert errors(xarm6, samples).max() < CLOSE
 
 
-def test_a_standing_arm_gives_one_sample(arm):
-    pairer, samples = paired(messages(arm, 3, speed=0), arm.joint_names, lag=None)
+def test_a_standing_arm_gives_one_sample(xarm6):
+    pairer, samples = paired(messages(xarm6, 3, speed=0), xarm6.joint_names, lag=None)
     assert (len(samples), pairer.counts.repeated, pairer.counts.frozen) == (1, 89, 0)
 
 
 @pytest.mark.parametrize(("period", "skew"), [(0.01, 0), (0.01, 3e-5), (5.0, 0)])
-def test_separate_measurements_are_paired_by_their_stamps(arm, period, skew):
-    joints = arm.random_joints(20, np.random.default_rng(0))
+def test_separate_measurements_are_paired_by_their_stamps(xarm6, period, skew):
+    joints = xarm6.random_joints(20, np.random.default_rng(0))
     sent = []
-    for i, (row, position, orientation) in enumerate(zip(joints, *arm.poses(joints), strict=True)):
-        sent.append((i * period, "joints", EPOCH + i * period, arm.joint_names, row.tolist()))
+    for i, (row, position, orientation) in enumerate(zip(joints, *xarm6.poses(joints), strict=True)):
+        sent.append((i * period, "joints", EPOCH + i * period, xarm6.joint_names, row.tolist()))
         sent.append((i * period, "pose", EPOCH + i * period + skew * (i < 19), position, orientation))
     np.testing.assert_array_equal(paired(sent, lag=None)[1].joints, joints)
 
 
-def test_other_frames_and_malformed_messages_are_counted_with_one_line_each(arm):
-    pairer = Pairer(arm.joint_names, frame="base")
+def test_other_frames_and_malformed_messages_are_counted_with_one_line_each(xarm6):
+    pairer = Pairer(xarm6.joint_names, frame="base")
     for i in range(5):
         pairer.add_pose(1.0 + i, (1, 1, i), None, i, "camera")
         pairer.add_joints(1.0 + i, ["a", "b"], [0.0], i)
@@ -195,26 +189,26 @@ def test_other_frames_and_malformed_messages_are_counted_with_one_line_each(arm)
     assert "2 names and 1 positions" in lengths
 
 
-def test_a_joint_that_nobody_publishes_is_named(arm, sent):
-    pairer, samples = paired(sent, [*arm.joint_names[:5], "elbow"], lag=None)
+def test_a_joint_that_nobody_publishes_is_named(xarm6, sent):
+    pairer, samples = paired(sent, [*xarm6.joint_names[:5], "elbow"], lag=None)
     assert samples is None
     assert pairer.latest() is None
     assert "'elbow'" in pairer.waiting
-    assert arm.joint_names[5] in pairer.waiting
+    assert xarm6.joint_names[5] in pairer.waiting
 
 
 @pytest.mark.parametrize("lag", [0.0, 0.12])
-def test_the_lag_is_found_live_and_no_pose_is_lost_meanwhile(arm, lag):
+def test_the_lag_is_found_live_and_no_pose_is_lost_meanwhile(xarm6, lag):
     with ThreadPoolExecutor(1) as executor:
         pairer = Pairer(executor=executor)
-        samples = Samples.joined(play(pairer, messages(arm, 9, 200, lag=lag, noise=5e-4, speed=3)))
+        samples = Samples.joined(play(pairer, messages(xarm6, 9, 200, lag=lag, noise=5e-4, speed=3)))
     assert pairer.lag == pytest.approx(lag, abs=1e-3 * bool(lag))
     assert len(samples) >= 268
-    assert np.median(errors(arm, samples)) < 1e-3
+    assert np.median(errors(xarm6, samples)) < 1e-3
 
 
-def test_a_stated_lag_is_removed_and_an_absurd_one_refused(arm):
-    assert errors(arm, paired(messages(arm, 3, lag=-0.7), lag=-0.7)[1]).max() < CLOSE
+def test_a_stated_lag_is_removed_and_an_absurd_one_refused(xarm6):
+    assert errors(xarm6, paired(messages(xarm6, 3, lag=-0.7), lag=-0.7)[1]).max() < CLOSE
     with pytest.raises(EpigradError, match="lag is nan"):
         Pairer(lag=float("nan"))
 

@@ -1,20 +1,12 @@
 import shutil
 
 import pytest
-
-from benchmarks.ros_client import alone, learned, serving
-from epigrad_ros.simulation import SimulatedArm
-
-
-@pytest.fixture(scope="session")
-def panda():
-    with SimulatedArm("panda") as body:
-        yield body
+from support.ros.client import alone, saved_arm, serving
 
 
 @pytest.fixture(scope="session")
 def learned_panda(panda, tmp_path_factory):
-    return learned(panda, tmp_path_factory.mktemp("learned") / "arm.npz")
+    return saved_arm(panda, tmp_path_factory.mktemp("learned") / "arm.npz")
 
 
 @pytest.fixture

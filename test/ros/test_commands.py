@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PointStamped
 from sensor_msgs.msg import JointState
-from support.ros import assert_accepted_by_a_controller, assert_reaches, connect, refusal, target_at
+from support.arms import miss
+from support.processes import wait_for
+from support.ros.checks import assert_accepted_by_a_controller, assert_reaches, connect, refusal, target_at
+from support.ros.client import SIMULATOR, serving
+from support.ros.driver import Driver
+from support.ros.messages import joint_state, move_of, path_request, stamped_pose
 from trajectory_msgs.msg import JointTrajectory
 
-from benchmarks.ros_client import SIMULATOR, joint_state, miss, move_of, path_request, serving, stamped_pose, wait_for
-from benchmarks.ros_driver import Driver
 from epigrad_ros import ArmMemory
 from epigrad_ros.ros.convert import point_of
 from epigrad_ros.ros.isolation import start_node

@@ -3,9 +3,8 @@ import sys
 
 import psutil
 import pytest
-from support.processes import wait_until_gone
+from support.processes import wait_for, wait_until_gone
 
-from benchmarks.ros_client import wait_for
 from epigrad_ros import EpigradError, checks
 from epigrad_ros.ros.fitter import Fitter
 from epigrad_ros.ros.isolation import Child

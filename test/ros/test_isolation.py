@@ -3,9 +3,8 @@ import signal
 import sys
 
 import psutil
-from support.processes import wait_until_gone
+from support.processes import wait_for, wait_until_gone
 
-from benchmarks.ros_client import wait_for
 from epigrad_ros.ros.isolation import Child, private_domain
 
 STUBBORN = "trap '' INT TERM; sleep 600 & echo started; wait"

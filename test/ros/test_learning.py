@@ -8,10 +8,12 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from scipy.spatial.transform import Rotation
-from support.ros import assert_reaches, connect, dropped, refusal, send_sample, target_at
+from support.processes import wait_for
+from support.ros.checks import assert_reaches, connect, dropped, refusal, send_sample, target_at
+from support.ros.client import family, serving
+from support.ros.driver import sweep
+from support.ros.messages import joint_state, stamped_pose
 
-from benchmarks.ros_client import family, joint_state, serving, stamped_pose, wait_for
-from benchmarks.ros_driver import sweep
 from epigrad_ros import ArmMemory
 from epigrad_ros.simulation import SimulatedArm
 from epigrad_ros.simulation.urdf import Segment, serial_urdf
@@ -51,7 +53,12 @@ def test_without_parameters_it_learns_from_untidy_streams(visitor, panda):
                 time.sleep(0.01)
         status = visitor.until(lambda status: status.ready and status.samples > 150)
         assert (sorted(status.joint_names), status.header.frame_id) == (sorted(names), "tracker")
-        assert dropped(status)["malformed"] < 200  # none of the messages without positions
+        before = dropped(status)["malformed"]
+        for message in [joint_state([], names, stamp)] * 20 + [joint_state([0.0, 0.0], ["one"])]:
+            joints.publish(message)
+        visitor.until(lambda status: dropped(status)["malformed"] > before)
+        visitor.unlearn()  # brings a new status
+        assert dropped(visitor.status)["malformed"] == before + 1  # none of the messages without positions
         answer = visitor.solve(*seen(panda.home + 0.2), joint_state(panda.home, names))
         assert answer.success, answer.message
         solved = [answer.joints.position[answer.joints.name.index(name)] for name in names]

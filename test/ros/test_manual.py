@@ -11,10 +11,11 @@ import yaml
 from epigrad_ros.msg import Unlearn
 from epigrad_ros.srv import SolveIk
 from rosidl_parser.definition import NamespacedType
+from support.processes import wait_for
+from support.ros.client import serving
+from support.ros.driver import Driver
 from trajectory_msgs.msg import JointTrajectory
 
-from benchmarks.ros_client import serving, wait_for
-from benchmarks.ros_driver import Driver
 from epigrad_ros import ArmMemory
 from epigrad_ros.ros.settings import Settings
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from rcl_interfaces.srv import DescribeParameters, ListParameters
-from support.ros import assert_accepted_by_a_controller, assert_reaches, refusal, target_at
-
-from benchmarks.ros_client import ik_request, joint_state, miss, move_of, path_request, wait_for
-from benchmarks.ros_driver import Driver
+from support.arms import miss
+from support.processes import wait_for
+from support.ros.checks import assert_accepted_by_a_controller, assert_reaches, refusal, target_at
+from support.ros.driver import Driver
+from support.ros.messages import ik_request, joint_state, move_of, path_request
 
 NAN, INF = float("nan"), float("inf")
 

@@ -2,9 +2,11 @@ import signal
 
 import numpy as np
 import pytest
-from support.ros import assert_reaches, connect, refusal, send_sample, target_at
+from support.processes import wait_for
+from support.ros.checks import assert_reaches, connect, refusal, send_sample, target_at
+from support.ros.client import NODE, family, serving
+from support.ros.messages import demonstration, move_of, swings
 
-from benchmarks.ros_client import NODE, demonstration, family, move_of, serving, swings, wait_for
 from epigrad_ros import ArmMemory
 from epigrad_ros.ros.convert import configurations_of
 from epigrad_ros.ros.isolation import start_node

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PointStamped, PoseStamped
 from sensor_msgs.msg import JointState
+from support.processes import wait_for
+from support.ros.client import SIMULATOR, alone, check_clean
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
-from benchmarks.ros_client import SIMULATOR, alone, check_clean, wait_for
 from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.isolation import start_node

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from epigrad_ros.msg import Configuration, Unlearn
-from support.ros import assert_reaches, refusal, target_at
+from support.processes import wait_for
+from support.ros.checks import assert_reaches, refusal, target_at
+from support.ros.client import Client
+from support.ros.driver import Driver
+from support.ros.messages import path_request
 from visualization_msgs.msg import Marker, MarkerArray
 
-from benchmarks.ros_client import Client, path_request, wait_for
-from benchmarks.ros_driver import Driver
 from epigrad_ros.ros.convert import configurations_of
 
 NAN = float("nan")

@@ -2,9 +2,18 @@
 
 import numpy as np
 
-from benchmarks.recordings import EPOCH, wander
+from epigrad_ros.simulation import SimulatedArm
 
-__all__ = ["EPOCH", "errors", "messages", "play", "send", "wander"]
+EPOCH = 1.7e9  # stamps as large as real ones, so that their rounding shows
+
+
+def wander(arm: SimulatedArm, times: np.ndarray, seed: int = 0, speed: float = 1.0) -> np.ndarray:
+    """Joints (N, n) on a smooth path through most of the limits. At speed 1, no joint passes about 2 rad/s."""
+    rng = np.random.default_rng(seed)
+    limits = np.where(np.isfinite(arm.limits), arm.limits, [-3, 3])
+    rates, phases = rng.uniform(0.2, 0.9, (2, len(limits))), rng.uniform(0, 7, (2, len(limits)))
+    waves = np.sin(speed * np.asarray(times)[:, None, None] * rates + phases).mean(axis=1)
+    return limits.mean(axis=1) + 0.45 * np.ptp(limits, axis=1) * waves
 
 
 def messages(arm, seconds, joint_rate=500, pose_rate=30, lag=0.0, noise=0.0, seed=0, speed=1.0, oriented=True):

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from support.arms import NOISE, angles, coverage, distances, errors, learned, measured, reaches, simulated
+from support.ik import random_segments
+from support.real_data import DATA, learned_real, real_arm
 
-from benchmarks.arm_trials import learned_real, real_arm
-from benchmarks.harness import DATA
-from benchmarks.ik_arms import random_segments
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import JointKind, Status
 from epigrad_ros.simulation.urdf import Segment, X, Y, Z
@@ -43,8 +42,8 @@ def test_arms_of_two_to_twelve_joints_are_learned(count):
 
 
 @needs_data
-@pytest.mark.parametrize(("name", "most"), [("ur5", 0.08e-3), ("wam", 2.9e-3), ("ur10", 0.35e-3)])
-def test_real_arms_are_learned_better_than_their_published_calibration(name, most):
+@pytest.mark.parametrize(("name", "most"), [("ur5", 0.074e-3), ("wam", 2.85e-3), ("ur10", 0.086e-3)])
+def test_real_arms_are_learned_as_well_as_the_manual_says(name, most):
     train, test = real_arm(name)
     assert distances(learned_real(train).predict(test.joints).position, test.positions).mean() < most
 
@@ -53,7 +52,7 @@ def test_real_arms_are_learned_better_than_their_published_calibration(name, mos
 def test_the_side_from_which_a_cable_driven_joint_arrived_improves_its_prediction():
     train, test = real_arm("wam")
     previous = np.vstack([test.joints[:1], test.joints[:-1]])
-    assert distances(learned_real(train).predict(test.joints, previous).position, test.positions).mean() < 2.5e-3
+    assert distances(learned_real(train).predict(test.joints, previous).position, test.positions).mean() < 2.2e-3
 
 
 @needs_data

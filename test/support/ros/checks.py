@@ -3,11 +3,12 @@
 import time
 
 import numpy as np
-import pytest
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 
-from benchmarks.ros_client import joint_state, miss, move_of, stamped_pose, wait_for
+from support.arms import miss
+from support.processes import wait_for
+from support.ros.messages import joint_state, move_of, stamped_pose
 
 
 def target_at(body, joints):
@@ -64,6 +65,6 @@ def send_sample(client, body, joints, stamp, pose=None):
 
 
 def refusal(answer):
-    if getattr(answer, "success", False) or getattr(answer, "accepted", False):
-        pytest.fail(f"not refused: {answer}")
+    assert not getattr(answer, "success", False), answer
+    assert not getattr(answer, "accepted", False), answer
     return answer.message

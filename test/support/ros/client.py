@@ -1,4 +1,4 @@
-"""A user's side of the `epigrad` node, for the ROS benchmarks and tests: a domain, a client and ready-made messages."""
+"""A user's side of the `epigrad` node: a private domain, a client, and a node that serves it."""
 
 import contextlib
 import threading
@@ -7,27 +7,23 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 import rclpy
 from epigrad_ros.msg import Status, Unlearn
 from epigrad_ros.srv import Predict, RunMotion, SampleTrajectory, SolveIk, SolvePath, Suggest
-from geometry_msgs.msg import Pose, PoseStamped, Quaternion
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
-from epigrad_ros import ArmMemory
-from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.isolation import Child, private_domain, start_node
 from epigrad_ros.simulation import SimulatedArm
+from support.arms import learned
+from support.processes import TIMEOUT, wait_for
+from support.ros.messages import FRAME, ik_request
 
 NODE, SIMULATOR = "epigrad_ros.ros.node", "epigrad_ros.ros.simulator"
-FRAME = "world"
-PATIENCE = 60.0  # seconds; generous, for a busy machine
 FIRST_START = 600.0  # seconds, which may include compiling
 LONGEST_FIT = 300.0  # seconds; on an overloaded machine, the worker gets what the node leaves over
 SERVICES = {
@@ -40,16 +36,6 @@ SERVICES = {
     "save": Trigger,
     "reset": Trigger,
 }
-
-
-def wait_for(condition: Callable[[], Any], what: Any, timeout: float = PATIENCE, period: float = 0.005) -> Any:
-    """The first true value of `condition`. `what` names it in the error, and may be a function."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {timeout:g} s for {what() if callable(what) else what}")
-        time.sleep(period)
-    return value
 
 
 @contextlib.contextmanager
@@ -93,7 +79,7 @@ class Client:
         while not self._done.is_set():
             self._executor.spin_once(1.0)
 
-    def until(self, condition: Callable[[Any], Any], timeout: float = PATIENCE) -> Any:
+    def until(self, condition: Callable[[Any], Any], timeout: float = TIMEOUT) -> Any:
         """The first status that meets `condition`."""
         return wait_for(
             lambda: condition(s := self.status) and s, lambda: f"another status than {self.status}", timeout
@@ -112,8 +98,8 @@ class Client:
         client, answered = self.service(name, kind), threading.Event()
         future = client.call_async(request or client.srv_type.Request(**fields))
         future.add_done_callback(lambda _: answered.set())
-        if not future.done() and not answered.wait(PATIENCE) and not future.done():
-            raise TimeoutError(f"{name} gave no answer in {PATIENCE:g} s")
+        if not future.done() and not answered.wait(TIMEOUT) and not future.done():
+            raise TimeoutError(f"{name} gave no answer in {TIMEOUT:g} s")
         return future.result()
 
     def solve(self, position: Any, orientation: Any = None, start: Any = None, frame: str = "") -> Any:
@@ -194,79 +180,13 @@ def check_clean(child: Child) -> None:
         raise RuntimeError(f"the node ended with {code}:\n{child.output[first : first + 8000]}")
 
 
-def learned(body: SimulatedArm, path: Path, count: int = 300, noise: float = 0.0, oriented: bool = True) -> Path:
-    """Save a memory of `body`, with samples stamped 1, 2, 3, ... seconds."""
-    rng = np.random.default_rng(0)
-    joints = body.random_joints(count, rng)
-    positions, orientations = body.measure(joints, rng, noise, 4 * noise)
-    arm = ArmMemory(body.joint_names, body.limits, frame=FRAME)
-    arm.learn(joints, positions, orientations if oriented else None, times=1.0 + np.arange(count))
-    arm.save(path)
-    return path
-
-
-def pose_of(position: Any, orientation: Any = None) -> Pose:
-    turned = Quaternion() if orientation is None else convert.quaternion_of(np.asarray(orientation, float))
-    place = convert.point_of(np.asarray(position, float))
-    return Pose(position=place, orientation=turned)
-
-
-def stamped_pose(position: Any, orientation: Any = None, frame: str = FRAME, stamp: float = 0.0) -> PoseStamped:
-    message = PoseStamped(pose=pose_of(position, orientation))
-    message.header.frame_id, message.header.stamp = frame, convert.stamp_of(stamp)
-    return message
-
-
-def joint_state(joints: Any, names: Sequence[str] = (), stamp: float = 0.0) -> JointState:
-    message = JointState(name=list(names), position=[] if joints is None else list(joints))
-    message.header.stamp = convert.stamp_of(stamp)
-    return message
-
-
-def ik_request(position: Any, orientation: Any = None, start: Any = None, frame: str = "") -> Any:
-    start = start if isinstance(start, JointState) else joint_state(start)
-    return SolveIk.Request(
-        target=stamped_pose(position, orientation, frame), position_only=orientation is None, start=start
-    )
-
-
-def path_request(positions: Any, orientations: Any = None, start: Any = None) -> Any:
-    request = SolvePath.Request(position_only=orientations is None, start=joint_state(start))
-    turned = [None] * len(positions) if orientations is None else orientations
-    request.targets.poses = [pose_of(*pose) for pose in zip(positions, turned, strict=True)]
-    return request
-
-
-def demonstration(name: str, columns: Sequence[str], states: Any, duration: float = 2.0) -> JointTrajectory:
-    move = Move(np.asarray(states, float), np.linspace(0, duration, len(states)))
-    message = convert.trajectory_of(move, columns, ())
-    message.header.frame_id = name
-    return message
-
-
-def swings(home: np.ndarray, sides: Sequence[int], seed: int = 0, steps: int = 40) -> list[np.ndarray]:
-    """Joint paths from `home`: the first joint swings to one side (+1 or -1) and back, while the second leans."""
-    rng, phase = np.random.default_rng(seed), np.linspace(0, 1, steps)
-    paths = [home + rng.normal(0, 0.01, len(home)) * np.ones((steps, 1)) for _ in sides]
-    for path, side in zip(paths, sides, strict=True):
-        path[:, 0] += side * rng.normal(0.5, 0.02) * np.sin(np.pi * phase) ** 2
-        path[:, 1] += 0.4 * phase
-    return paths
-
-
-def move_of(trajectory: JointTrajectory) -> Move:
-    times = [convert.seconds(point.time_from_start) for point in trajectory.points]
-    return Move(np.array([point.positions for point in trajectory.points]), np.array(times))
-
-
-def miss(body: SimulatedArm, joints: Any, position: Any, orientation: Any = None) -> tuple[float, float]:
-    """How far from a target the tool truly is at `joints`, in metres and radians."""
-    positions, orientations = body.poses(np.array([joints]))
-    turn = 0.0 if orientation is None else 2 * np.arccos(min(1.0, abs(orientations[0] @ orientation)))
-    return float(np.linalg.norm(positions[0] - position)), float(turn)
-
-
 def family(node: Child) -> list[psutil.Process]:
     """The node's process, and its worker."""
     process = psutil.Process(node.process.pid)
     return [process, *(child for child in process.children() if "fitter" in " ".join(child.cmdline()))]
+
+
+def saved_arm(body: SimulatedArm, path: Path, count: int = 300, noise: float = 0.0) -> Path:
+    """Write a memory file of `body` for a node to load. `noise` is that of the positions (m)."""
+    learned(body, count, noise=(noise, 4 * noise), frame=FRAME).save(path)
+    return path

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.arms import NOISE, distances, learned, measured, reaches, simulated
+from support.ik import INDUSTRIAL, Queries, random_segments
 
-from benchmarks.ik_arms import INDUSTRIAL, Queries, random_segments
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import Status
 from epigrad_ros.simulation.urdf import Segment, Z
@@ -77,6 +77,7 @@ def test_by_default_the_limits_are_the_range_seen():
     np.testing.assert_array_equal(memory.limits.T, [joints.min(axis=0), joints.max(axis=0)])
     answers = memory.solve_many(*measured(arm, 100, 1)[1:])
     assert 0 < answers.success.sum() < 100
+    assert memory.solve_many(*arm.poses(0.9 * joints)).success.all()
     assert memory.allows(answers.joints).all()
 
 
@@ -116,15 +117,27 @@ def wrist_line(arm, beside):
     return positions, np.tile(orientation, (201, 1)), middle + np.eye(6)[4] * 0.2
 
 
-@pytest.mark.parametrize("beside", [0, 1e-4, 1e-3, 2e-2])
-def test_a_line_past_a_wrist_singularity_never_flips_and_says_where_it_stops(beside):
+@pytest.mark.parametrize("beside", [0, 2e-2])
+def test_a_line_through_a_wrist_singularity_or_well_beside_it_is_followed_without_a_flip(beside):
     arm, memory = pair(INDUSTRIAL)
     positions, orientations, start = wrist_line(arm, beside)
     path = memory.solve_path(positions, orientations, start)
-    assert np.abs(np.diff(path.joints, axis=0)).max() <= 0.5
-    assert reaches(arm, path.joints, positions, orientations)[path.success].all()
-    assert path.success[: path.stopped_at].all()
-    assert path.success.all() or (beside < 1e-2 and f"target {path.stopped_at}" in path.message)
+    assert path.success.all()
+    assert reaches(arm, path.joints, positions, orientations).all()
+    assert np.abs(np.diff(path.joints, axis=0)).max() < 0.1
+
+
+@pytest.mark.parametrize("beside", [1e-4, 1e-3])
+def test_a_line_that_grazes_a_wrist_singularity_stops_where_the_wrist_would_have_to_whirl(beside):
+    """The forearm must stand at a right angle at the middle target, and at under 0.8 rad a millimetre before it."""
+    arm, memory = pair(INDUSTRIAL)
+    positions, orientations, start = wrist_line(arm, beside)
+    path = memory.solve_path(positions, orientations, start)
+    assert (path.stopped_at, path.status[100], path.message[:10]) == (100, Status.DISCONTINUOUS, "target 100")
+    assert reaches(arm, path.joints, positions, orientations)[:100].all()
+    assert np.abs(np.diff(path.joints, axis=0)).max() < 0.3
+    whirled = memory.solve_path(positions, orientations, start, max_step=2.0)
+    assert reaches(arm, whirled.joints, positions, orientations)[:102].all()
 
 
 def test_a_path_that_leaves_the_workspace_stops_there_and_holds_its_last_joints():

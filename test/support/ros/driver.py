@@ -1,6 +1,6 @@
 """A robot's driver with no physics: it publishes the joints and tool poses of a simulated arm at set rates.
 
-As a program, it sweeps a Panda: `python -m benchmarks.ros_driver JOINT_RATE POSE_RATE NOISE`.
+As a program, it sweeps a Panda: `python -m support.ros.driver JOINT_RATE POSE_RATE NOISE`.
 """
 
 import contextlib
@@ -14,10 +14,12 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 
-from benchmarks.ros_client import joint_state, stamped_pose
 from epigrad_ros.ros import convert
+from epigrad_ros.ros.isolation import Child
 from epigrad_ros.ros.running import run
 from epigrad_ros.simulation import SimulatedArm
+from support.processes import start_program
+from support.ros.messages import joint_state, stamped_pose
 
 Path = Callable[[float], np.ndarray]  # seconds to joints
 LONGEST_DELAY = 0.1  # seconds of messages that are made up for after a stall
@@ -69,8 +71,8 @@ class Driver:
             due = max(due + self._period, time.time() - LONGEST_DELAY)
 
 
-def command(joint_rate: int, pose_rate: int, noise: float) -> list[str]:
-    return [sys.executable, "-m", "benchmarks.ros_driver", str(joint_rate), str(pose_rate), str(noise)]
+def start(joint_rate: int, pose_rate: int, noise: float) -> Child:
+    return start_program(__name__, joint_rate, pose_rate, noise)
 
 
 def _drive(node: Any, interrupted: Callable[[], bool]) -> None:

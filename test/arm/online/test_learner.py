@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support.arms import NOISE, distances, errors, learned, measured, simulated
+from support.arms import NOISE, distances, errors, learned, measured, simulated, wandering
+from support.changes import CHANGES
 
-from benchmarks.arm_trials import CHANGES, wandering
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import Status, Verdict
 from epigrad_ros.simulation.sensor import add_noise

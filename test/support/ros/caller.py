@@ -1,6 +1,6 @@
 """An IK client in a process of its own, which judges each answer by PyBullet's Panda.
 
-`python -m benchmarks.ros_caller RATE SEED` calls until SIGINT, then prints its tally. At rate 0 it never waits for
+`python -m support.ros.caller RATE SEED` calls until SIGINT, then prints its tally. At rate 0 it never waits for
 an answer.
 """
 
@@ -15,10 +15,12 @@ import numpy as np
 from epigrad_ros.srv import SolveIk
 from rclpy.executors import SingleThreadedExecutor
 
-from benchmarks.ros_client import PATIENCE, ik_request, miss
 from epigrad_ros.ros.isolation import Child
 from epigrad_ros.ros.running import run
 from epigrad_ros.simulation import SimulatedArm
+from support.arms import miss
+from support.processes import TIMEOUT, start_program
+from support.ros.messages import ik_request
 
 TOLERANCE = (1e-3, 5e-3)  # metres and radians
 SHUNNED = (0.5, 0.7)  # of the first joint; the soak unlearns it
@@ -26,12 +28,12 @@ CALLING, SOLVING = "calling", "solving"  # printed at the first call, and at the
 
 
 def start(rate: float, seed: int, prefix: tuple[str, ...] = (), environment: Any = None) -> Child:
-    return Child([*prefix, sys.executable, "-m", "benchmarks.ros_caller", str(rate), str(seed)], environment)
+    return start_program(__name__, rate, seed, prefix=prefix, environment=environment)
 
 
 def tally(caller: Child) -> Counter[str]:
     """Stop a caller. It counts `sent`, `lost`, `wrong`, `shunned` and each status."""
-    caller.stop(timeout=PATIENCE)
+    caller.stop(timeout=TIMEOUT)
     return Counter(json.loads(next(line for line in caller.output.splitlines() if line.startswith("{"))))
 
 
@@ -51,7 +53,7 @@ def _call(node: Any, interrupted: Callable[[], bool]) -> None:
             if not rate:
                 time.sleep(0.001)
                 continue
-            executor.spin_until_future_complete(future, PATIENCE)
+            executor.spin_until_future_complete(future, TIMEOUT)
             answer = future.result()
             counts[answer.status if answer else "lost"] += 1
             if answer and answer.success:

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from support.arms import NOISE, distances, learned, measured, reaches, simulated
+from support.arms import NOISE, distances, learned, measured, reaches, sensitivities, simulated
 
-from benchmarks.arm_trials import sensitivities
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import JointBox, Status, ToolBox, ToolSphere
 from epigrad_ros.simulation import SimulatedArm

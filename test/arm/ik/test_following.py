@@ -1,21 +1,17 @@
 import numpy as np
 import pytest
+from support.arms import learned, simulated
 
-from epigrad_ros import ArmMemory, EpigradError
+from epigrad_ros import EpigradError
 from epigrad_ros.arm import ToolSphere
 from epigrad_ros.arm.ik.following import Follower, timed
-from epigrad_ros.simulation import SimulatedArm
 
 PERIOD, SPEED = 0.005, 1.0
 
 
 @pytest.fixture(scope="module", params=["panda", "xarm6"])
 def pair(request):
-    with SimulatedArm(request.param) as body:
-        joints = body.random_joints(300, np.random.default_rng(0))
-        arm = ArmMemory(body.joint_names, body.limits)
-        arm.learn(joints, *body.poses(joints))
-        yield body, arm
+    return simulated(request.param), learned(simulated(request.param), 300)
 
 
 def follow(arm, start, positions, orientation, sag=0.0):
@@ -43,16 +39,12 @@ def test_a_circle_is_followed_on_one_branch_without_drift_from_a_sagging_joint(p
     assert np.abs(goals[-1] - goals[0]).max() < 0.1
 
 
-def test_a_line_past_the_wrist_singularity_flips_no_branch():
-    with SimulatedArm("xarm6") as body:
-        joints = body.random_joints(300, np.random.default_rng(0))
-        arm = ArmMemory(body.joint_names, body.limits)
-        arm.learn(joints, *body.poses(joints))
-        start = np.array([0.0, -0.3, -1.0, 0.0, 0.15, 0.0])
-        (position,), (orientation,) = body.poses(start[None])
-        line = position + np.linspace(0, 1, 600)[:, None] * [0.0, 0.0, -0.15]
-        goals, track = follow(arm, start, line, orientation)
-        assert np.linalg.norm(body.poses(goals)[0] - line, axis=1).max() < 1e-4
+def test_a_line_past_the_wrist_singularity_flips_no_branch(xarm6):
+    start = np.array([0.0, -0.3, -1.0, 0.0, 0.15, 0.0])
+    (position,), (orientation,) = xarm6.poses(start[None])
+    line = position + np.linspace(0, 1, 600)[:, None] * [0.0, 0.0, -0.15]
+    goals, track = follow(learned(xarm6, 300), start, line, orientation)
+    assert np.linalg.norm(xarm6.poses(goals)[0] - line, axis=1).max() < 1e-4
     assert goals[-1, 4] < -0.05  # the wrist has passed through its straight position
     assert np.abs(np.diff(goals, axis=0)).max() < 0.05
     assert np.abs(np.diff(track, axis=0)).max() <= SPEED * PERIOD * 1.0001

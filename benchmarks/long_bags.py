@@ -1,28 +1,13 @@
-"""Long recordings of a simulated arm, as tables and as bags."""
+"""Long bags of a simulated arm, written quickly."""
 
 import struct
 from pathlib import Path
 
 import numpy as np
+from support.arms import NOISE
+from support.streams import EPOCH, wander
 
 from epigrad_ros.simulation import SimulatedArm
-
-EPOCH = 1.7e9  # stamps as large as real ones, so that their rounding shows
-NOISE = (5e-4, 2e-3)  # m and rad
-
-
-def wander(arm: SimulatedArm, times: np.ndarray, seed: int = 0, speed: float = 1.0) -> np.ndarray:
-    """Joints (N, n) on a smooth path through most of the limits. At speed 1, no joint passes about 2 rad/s."""
-    rng = np.random.default_rng(seed)
-    limits = np.where(np.isfinite(arm.limits), arm.limits, [-3, 3])
-    rates, phases = rng.uniform(0.2, 0.9, (2, len(limits))), rng.uniform(0, 7, (2, len(limits)))
-    waves = np.sin(speed * np.asarray(times)[:, None, None] * rates + phases).mean(axis=1)
-    return limits.mean(axis=1) + 0.45 * np.ptp(limits, axis=1) * waves
-
-
-def write_table(path: Path, names: list[str], *blocks: np.ndarray) -> Path:
-    np.savetxt(path, np.column_stack(blocks), "%.7f", ",", header=",".join(names), comments="")
-    return path
 
 
 def write_bag(path: Path, arm: SimulatedArm, minutes: int, storage: str, lag: float, rate: int = 500) -> Path:
