@@ -8,8 +8,8 @@ import numpy as np
 import epigrad_ros
 from epigrad_ros.ros.demo import lessons
 from epigrad_ros.ros.demo.client import Client
-from epigrad_ros.ros.isolation import Child, private_domain
-from epigrad_ros.ros.running import run
+from epigrad_ros.ros.runtime.isolation import Child, private_domain
+from epigrad_ros.ros.runtime.process import run
 from epigrad_ros.simulation import SimulatedArm
 
 PREFIX = Path(sys.argv[1]).resolve()
@@ -33,6 +33,7 @@ def check(node, interrupted):
 
 
 assert Path(epigrad_ros.__file__).is_relative_to(PREFIX), epigrad_ros.__file__
-assert (SHARE / "launch/simulation.launch.yaml").is_file()
+for name in ("launch/simulation.launch.yaml", "config/pillar.yaml", "sim/scenes/pillar.yaml"):
+    assert (SHARE / name).is_file(), name
 with private_domain():
     run("check", check)

@@ -14,15 +14,17 @@ import rclpy
 from epigrad_ros.msg import NextState, Unlearn
 from epigrad_ros.srv import Predict, SampleTrajectory, SolveIk, Suggest
 from rclpy.executors import SingleThreadedExecutor
+from support.motion_tasks import swings
 from support.processes import TIMEOUT, wait_for
 from support.ros import driver as ros_driver
-from support.ros.client import NODE, SERVICES, Client, alone, family, saved_arm, serving
-from support.ros.messages import demonstration, ik_request, joint_state, path_request, stamped_pose, swings
+from support.ros.client import Client, alone, family, saved_arm, serving
+from support.ros.messages import demonstration, ik_request, joint_state, path_request, stamped_pose
 from trajectory_msgs.msg import JointTrajectory
 
 from benchmarks.harness import Row, time_calls
+from epigrad_ros.ros.client import NODE, SERVICES
 from epigrad_ros.ros.convert import configurations_of
-from epigrad_ros.ros.isolation import Child, start_node
+from epigrad_ros.ros.runtime.isolation import Child, start_node
 from epigrad_ros.simulation import SimulatedArm
 
 NOISE = 2e-4
@@ -93,6 +95,8 @@ def _round_trips(client: Client, watch: Stopwatch, node: Child, requests: list[A
         watch.service("empty/solve_ik", SolveIk) as empty,
     ):
         client.until(lambda status: status.samples > SAMPLES)
+        load = family(node)[0].cpu_percent(interval=BUSY_TIME / 4)
+        yield Row("streams", "ROS", "learning from joints at 1 kHz and poses at 100 Hz", load, "% of a core")
         began, worked, firsts = time.monotonic(), family(node)[1].cpu_times().user, itertools.count(1.0)
         turns = list(zip(busy, (ours, empty), strict=True))
         while (elapsed := time.monotonic() - began) < BUSY_TIME:

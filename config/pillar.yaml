@@ -1,7 +1,1 @@
-/**/simulator:
-  ros__parameters:
-    pillar: [0.1, 0.35, 0.05, 1.0]  # x, y, radius, height
-
-/**/teacher:
-  ros__parameters:
-    lesson: pillar
+../sim/scenes/pillar.yaml

@@ -2,7 +2,7 @@
 launch:
   - arg:
       name: config
-      default: $(find-pkg-share epigrad_ros)/config/pillar.yaml
+      default: $(find-pkg-share epigrad_ros)/sim/scenes/pillar.yaml
       description: The parameters of all three nodes.
   - arg: {name: rviz, default: "true", description: Open RViz.}
 

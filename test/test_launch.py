@@ -14,7 +14,7 @@ from support.arms import miss
 from support.processes import wait_for
 from support.ros.client import FIRST_START, Client, check_clean, joined
 
-from epigrad_ros.ros.isolation import Child, private_domain
+from epigrad_ros.ros.runtime.isolation import Child, private_domain
 from epigrad_ros.simulation import SimulatedArm
 
 ROOT = Path(__file__).parents[1]

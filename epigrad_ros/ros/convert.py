@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
-from geometry_msgs.msg import Point, Quaternion
+from geometry_msgs.msg import Point, Pose, Quaternion
+from numpy.typing import ArrayLike
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from epigrad_ros import checks
@@ -19,11 +20,12 @@ LONGEST_TIME = 2**31 - 1  # seconds that a time message holds
 
 
 def seconds(stamp: Any) -> float:
-    """A `Time` or a `Duration`."""
+    """A `Time` or a `Duration` in seconds."""
     return stamp.sec + stamp.nanosec * 1e-9
 
 
 def stamp_of(time: float, kind: Any = Time) -> Any:
+    """Seconds as a `Time` or a `Duration`."""
     if not abs(time) <= LONGEST_TIME:
         raise EpigradError(f"{time:.3g} s is longer than a ROS message can hold")
     whole, nanoseconds = divmod(round(time * 1e9), 1_000_000_000)
@@ -39,13 +41,21 @@ def xyzw(quaternion: Any) -> tuple[float, float, float, float]:
 
 
 def point_of(position: Array) -> Point:
+    """From (3,), in metres."""
     x, y, z = position.tolist()
     return Point(x=x, y=y, z=z)
 
 
 def quaternion_of(orientation: Array) -> Quaternion:
+    """From (4,), as x, y, z, w."""
     x, y, z, w = orientation.tolist()
     return Quaternion(x=x, y=y, z=z, w=w)
+
+
+def pose_of(position: ArrayLike, orientation: ArrayLike | None = None) -> Pose:
+    """From (3,) in metres and (4,) as x, y, z, w. Without an orientation, the pose is not turned."""
+    turned = Quaternion() if orientation is None else quaternion_of(np.asarray(orientation, float))
+    return Pose(position=point_of(np.asarray(position, float)), orientation=turned)
 
 
 def columns_of(field: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
@@ -62,7 +72,7 @@ def columns_of(field: str, names: Sequence[str], wanted: Sequence[str]) -> list[
 
 
 def joints_of(field: str, state: Any, wanted: Sequence[str]) -> Array | None:
-    """A `JointState`'s positions in the order of `wanted`, or `None` if it is empty."""
+    """(len(wanted),): a `JointState`'s positions (rad or m) in the order of `wanted`, or `None` if it is empty."""
     names, count = state.name, len(state.position)
     if not names and not count:
         return None
@@ -73,7 +83,7 @@ def joints_of(field: str, state: Any, wanted: Sequence[str]) -> Array | None:
 
 
 def rows_of(field: str, points: Sequence[Any], width: int, most: int) -> Array:
-    """The `positions` of each of `points`, as a finite table."""
+    """(len(points), width): the `positions` of each of at most `most` points, all finite."""
     limits.within(field, len(points), most, "rows")
     for row, point in enumerate(points):
         if len(point.positions) != width:
@@ -82,6 +92,7 @@ def rows_of(field: str, points: Sequence[Any], width: int, most: int) -> Array:
 
 
 def configurations_of(rows: Array) -> list[Any]:
+    """A `Configuration` for each row of joints (N, n)."""
     return [Configuration(positions=row) for row in rows.tolist()]
 
 

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.ros.running import run
-
-PATIENCE = 0.2  # seconds between looks at whether a signal came
+from epigrad_ros.ros.runtime.process import run
 
 
 def main() -> None:
@@ -16,13 +14,11 @@ def main() -> None:
 
 
 def _serve(node: Any, interrupted: Callable[[], bool]) -> None:
-    from rclpy.executors import SingleThreadedExecutor
-
-    from epigrad_ros.ros.fitter import Fitter
-    from epigrad_ros.ros.lane import cause_of, guarded
-    from epigrad_ros.ros.parameters import declare
+    from epigrad_ros.live.settings import Settings
+    from epigrad_ros.ros.runtime.parameters import declare
+    from epigrad_ros.ros.runtime.threads import cause_of, spin
+    from epigrad_ros.ros.runtime.worker import FitWorker
     from epigrad_ros.ros.server import Server
-    from epigrad_ros.ros.settings import Settings
 
     settings = declare(node, Settings)
     failures: list[str] = []
@@ -33,18 +29,14 @@ def _serve(node: Any, interrupted: Callable[[], bool]) -> None:
         except Exception as error:
             failures.append(cause_of(node, error))
 
-    executor = SingleThreadedExecutor()  # for the parameter services and the clock; the lanes serve the rest
-    executor.add_node(node)
-    fitter = Fitter()
+    worker = FitWorker()
     try:
-        server = Server(node, settings, fitter)
+        server = Server(node, settings, worker)
         threading.Thread(target=start, daemon=True).start()  # a signal does not wait for the compiler
-        while not interrupted() and not failures:
-            guarded(node, executor.spin_once, PATIENCE)
+        spin(node, lambda: interrupted() or failures)
         server.finish()
     finally:
-        fitter.close()
-        executor.shutdown()
+        worker.close()
     if failures:
         raise EpigradError(failures[0])
 

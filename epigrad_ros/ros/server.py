@@ -9,53 +9,55 @@ from collections.abc import Callable
 from rclpy.node import Node
 
 from epigrad_ros import arm, motion
-from epigrad_ros.ros.changes import Changes
-from epigrad_ros.ros.commands import Commands
-from epigrad_ros.ros.fitter import Fitter
-from epigrad_ros.ros.keeper import Keeper
-from epigrad_ros.ros.lane import Lane
-from epigrad_ros.ros.learning import Learning
-from epigrad_ros.ros.markers import Markers
-from epigrad_ros.ros.motions import Motions
-from epigrad_ros.ros.queries import Queries
-from epigrad_ros.ros.reporting import LATCHED, Reporting
-from epigrad_ros.ros.saving import Saving
-from epigrad_ros.ros.settings import Settings
+from epigrad_ros.live.settings import Settings
+from epigrad_ros.live.state import NodeState
+from epigrad_ros.live.tracking import MotionTracker
+from epigrad_ros.ros.interfaces.changes import Changes
+from epigrad_ros.ros.interfaces.commands import Commands
+from epigrad_ros.ros.interfaces.learning import Learning
+from epigrad_ros.ros.interfaces.markers import Markers
+from epigrad_ros.ros.interfaces.motions import Motions
+from epigrad_ros.ros.interfaces.queries import Queries
+from epigrad_ros.ros.interfaces.reporting import LATCHED_QOS, Reporting
+from epigrad_ros.ros.interfaces.saving import Saving
+from epigrad_ros.ros.runtime.threads import CallbackThread
+from epigrad_ros.ros.runtime.worker import FitWorker
 
 SWITCH_INTERVAL = 1e-4  # seconds that another thread may keep IK waiting for the interpreter; Python's default is 5 ms
-GRACE = 2.0  # seconds for the threads to finish what they are doing
+JOIN_TIMEOUT = 2.0  # seconds for the threads to finish what they are doing
 
 
 class Server:
-    """Three lanes serve the messages: one for streams and IK, one for changes, and one for slow requests."""
+    """Three threads serve the messages: one for streams and IK, one for changes, and one for slow requests."""
 
-    def __init__(self, node: Node, settings: Settings, fitter: Fitter) -> None:
+    def __init__(self, node: Node, settings: Settings, worker: FitWorker) -> None:
         self._node, self._stop = node, threading.Event()
-        self._keeper = Keeper(settings, fitter)
+        self._state, self._worker = NodeState(settings, worker), worker
         self._threads: list[threading.Thread] = []
         self._saving: Saving | None = None
         self._reporting: Reporting | None = None
 
     def start(self) -> None:
         """Listen at once; learn and serve once the kernels are compiled, which takes long the first time."""
-        node, keeper = self._node, self._keeper
-        quick, changing, slow = Lane(node), Lane(node, warns=True), Lane(node)
-        saving = self._saving = Saving(node, keeper)
-        learning = Learning(node, keeper, quick)
+        node, state = self._node, self._state
+        quick, changing, slow = CallbackThread(node), CallbackThread(node), CallbackThread(node)
+        saving = self._saving = Saving(node, state)
+        learning = Learning(node, state, quick)
         self._spawn(quick.run)
         arm.compile_kernels()
         motion.compile_kernels()
-        if keeper.known.lacks:  # a fit is sure to come, so the worker loads its kernels while the samples gather
-            keeper.executor.submit(arm.compile_kernels)
+        if state.known.lacks:  # a fit is sure to come, so the worker loads its kernels while the samples gather
+            self._worker.submit(arm.compile_kernels)
         gc.freeze()  # a full collection would otherwise walk through all of numba, while IK waits
         sys.setswitchinterval(SWITCH_INTERVAL)
 
-        commands, markers = Commands(node, keeper, quick), Markers(node, keeper, LATCHED)
-        motions = Motions(node, keeper, commands, slow)
-        changes = Changes(node, keeper, learning, motions, saving, changing)
+        commands, markers = Commands(node, state, quick), Markers(node, state, LATCHED_QOS)
+        tracker = MotionTracker(state)
+        motions = Motions(node, state, tracker, commands, slow)
+        changes = Changes(node, state, learning, tracker, saving, changing)
         saving.serve(slow)
-        self._reporting = Reporting(node, keeper, saving, motions, markers)
-        Queries(node, keeper, commands, markers, quick, slow)
+        self._reporting = Reporting(node, state, saving, tracker, markers)
+        Queries(node, state, commands, markers, quick, slow)
         for part in (changing, slow, learning, changes, motions, saving, self._reporting):
             self._spawn(part.run)
         node.get_logger().info("Serving.")
@@ -66,11 +68,11 @@ class Server:
         self._threads.append(thread)
 
     def finish(self) -> None:
-        """Stop serving, and save. A fit that outlasts the grace is given up."""
+        """Stop serving, and save. A fit that outlasts `JOIN_TIMEOUT` is given up."""
         self._stop.set()
         if self._saving:
             self._saving.soon()  # wakes its thread
-        deadline = time.monotonic() + GRACE
+        deadline = time.monotonic() + JOIN_TIMEOUT
         for thread in tuple(self._threads):
             thread.join(max(0.0, deadline - time.monotonic()))
         if self._saving:

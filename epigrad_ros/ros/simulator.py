@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from geometry_msgs.msg import Point, PointStamped, Pose, PoseStamped, Vector3
+from geometry_msgs.msg import Point, PointStamped, PoseStamped, Vector3
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -17,8 +17,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.ros import convert, limits
-from epigrad_ros.ros.parameters import declare
-from epigrad_ros.ros.running import run
+from epigrad_ros.ros.runtime.parameters import declare
+from epigrad_ros.ros.runtime.process import run
 from epigrad_ros.ros.simulator_settings import SimulatorSettings
 from epigrad_ros.simulation import SimulatedArm
 from epigrad_ros.simulation.arm import PILLAR_COLOUR
@@ -98,11 +98,10 @@ class Simulator:
     def _publish_tool(self, header: Header) -> None:
         noise = self._settings.position_noise, self._settings.orientation_noise
         positions, quaternions = add_noise(*self._drive.pose(), self._noise, *noise)
-        point = convert.point_of(positions[0])
+        pose = convert.pose_of(positions[0], quaternions[0])
         if self._settings.position_only:
-            self._tool.publish(PointStamped(header=header, point=point))
+            self._tool.publish(PointStamped(header=header, point=pose.position))
         else:
-            pose = Pose(position=point, orientation=convert.quaternion_of(quaternions[0]))
             self._tool.publish(PoseStamped(header=header, pose=pose))
 
     def _build_scene(self) -> None:

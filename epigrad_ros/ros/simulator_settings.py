@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from epigrad_ros import checks
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.ros.parameters import parameter
+from epigrad_ros.live.parameter import parameter
 
 
 @dataclass

@@ -1,7 +1,8 @@
-"""Two arms that no rigid chain describes: a sagging low-cost arm and a tendon-driven continuum arm."""
+"""Arms that no rigid chain describes. The files in `sim/robots` give the arguments, with their units."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,63 +21,59 @@ class FlexibleArm:
     compliance: Array  # how far each joint of the body yields to gravity (rad per N m)
 
 
-_SERVOS = (
-    Segment("shoulder_pan", Z, (0.03, 0, 0.11), 1.9, mass=0.12),
-    Segment("shoulder_lift", Y, (0.028, 0, 0.14), 1.6, mass=0.12),
-    Segment("elbow", Y, (0, 0.005, 0.135), 1.6, mass=0.11),
-    Segment("wrist_flex", Y, (0, 0, 0.06), 1.6, mass=0.08),
-    Segment("wrist_roll", Z, (0.015, 0, 0.1), 2.7, mass=0.15),
-)
-_RATIO_ERROR = np.array([0.012, -0.008, 0.01, -0.015, 0.006])
-_RUNOUT = np.array([0.008, 0.006, 0.009, 0.01, 0.007])  # rad, once a turn: the output gear is off centre
-_RIPPLE = np.array([0.002, 0.003, 0.002, 0.003, 0.002])  # rad, three times a turn: so is the gear before it
-_PHASE = np.array([0.4, 2.1, -1.3, 0.9, -2.6])
+def geared_arm(
+    segments: Sequence[Mapping[str, Any]],
+    ratio_error: Sequence[float],
+    runout: Sequence[float],
+    ripple: Sequence[float],
+    phase: Sequence[float],
+    compliance: Sequence[float],
+) -> FlexibleArm:
+    """A serial arm with inexact gears. Each argument has an entry for each joint."""
+    servos = tuple(Segment(**{**each, "axis": tuple(each["axis"]), "reach": tuple(each["reach"])}) for each in segments)
+    ratio, once, thrice, shift = 1 + np.array(ratio_error), np.array(runout), np.array(ripple), np.array(phase)
+
+    def transmit(motors: Array) -> Array:
+        return motors * ratio + once * np.sin(motors + shift) + thrice * np.sin(3 * motors - shift)
+
+    limits = np.array([(-servo.limit, servo.limit) for servo in servos])
+    return FlexibleArm(servos, tuple(servo.name for servo in servos), limits, transmit, np.array(compliance))
 
 
-def _through_gears(motors: Array) -> Array:
-    return motors * (1 + _RATIO_ERROR) + _RUNOUT * np.sin(motors + _PHASE) + _RIPPLE * np.sin(3 * motors - _PHASE)
-
-
-SAGGING = FlexibleArm(
-    _SERVOS,
-    tuple(servo.name for servo in _SERVOS),
-    np.array([(-servo.limit, servo.limit) for servo in _SERVOS]),
-    _through_gears,
-    np.array([0.0, 0.03, 0.045, 0.06, 0.06]),
-)
-
-_SECTIONS, _DISCS = 2, 5  # discs in each section
-_DISC_SPACING = 0.04  # m
-_SPOOL_RADIUS = 0.008  # m
-_TENDON_OFFSET = 0.012  # m from the spine
-_TENDON_ANGLES = np.radians([[0, 120, 240], [60, 180, 300]])  # where each section's tendons run around the spine
-_COUPLING = 0.6  # share of the base section's bend that its passing tendons take back from the tip section
-_STIFFENING = 1.6  # rad; the spine resists more as a section's bend nears this
-_SHORTENING = 0.5  # share of the tendons' common pull by which a section shortens
-
-
-def _through_tendons(motors: Array) -> Array:
+def tendon_arm(
+    tendon_angles: Mapping[str, Sequence[float]],
+    discs: int,
+    disc_spacing: float,
+    disc_radius: float,
+    disc_mass: float,
+    motor_limit: float,
+    spool_radius: float,
+    tendon_offset: float,
+    coupling: float,
+    stiffening: float,
+    shortening: float,
+    compliance: float,
+) -> FlexibleArm:
     """Each section bends into an arc towards its shortest tendon. A disc tilts about x, about y, and slides."""
-    pulls = _SPOOL_RADIUS * motors.reshape(-1, _SECTIONS, 3)
-    bends = (pulls * np.exp(1j * _TENDON_ANGLES)).sum(axis=2) * 2 / (3 * _TENDON_OFFSET)  # direction as x + iy
-    bends[:, 1] -= _COUPLING * bends[:, 0]
-    bends /= np.sqrt(1 + (np.abs(bends) / _STIFFENING) ** 2 / 2)
-    sections = np.stack([-bends.imag, bends.real, -_SHORTENING * pulls.mean(axis=2)], axis=2)
-    return np.repeat(sections / _DISCS, _DISCS, axis=1).reshape(len(motors), 3 * _SECTIONS * _DISCS)
+    sections, directions = len(tendon_angles), np.exp(1j * np.radians(list(tendon_angles.values())))
 
+    def transmit(motors: Array) -> Array:
+        pulls = spool_radius * motors.reshape(-1, sections, 3)
+        bends = (pulls * directions).sum(axis=2) * 2 / (3 * tendon_offset)  # direction as x + iy
+        bends[:, 1:] -= coupling * bends[:, :-1]
+        bends /= np.sqrt(1 + (np.abs(bends) / stiffening) ** 2 / 2)
+        shapes = np.stack([-bends.imag, bends.real, -shortening * pulls.mean(axis=2)], axis=2)
+        return np.repeat(shapes / discs, discs, axis=1).reshape(len(motors), 3 * sections * discs)
 
-CONTINUUM = FlexibleArm(
-    tuple(
+    segments = tuple(
         segment
-        for disc in range(_SECTIONS * _DISCS)
+        for disc in range(sections * discs)
         for segment in (
             Segment(f"disc{disc}_x", X, (0, 0, 0), mass=1e-3),
             Segment(f"disc{disc}_y", Y, (0, 0, 0), mass=1e-3),
-            Segment(f"disc{disc}_z", Z, (0, 0, _DISC_SPACING), 0.01, "prismatic", mass=0.015, radius=0.015),
+            Segment(f"disc{disc}_z", Z, (0, 0, disc_spacing), 0.01, "prismatic", disc_mass, disc_radius),
         )
-    ),
-    tuple(f"{section}_tendon{tendon}" for section in ("base", "tip") for tendon in (1, 2, 3)),
-    np.array([(-1.5, 1.5)] * 6),
-    _through_tendons,
-    np.tile([0.15, 0.15, 0.0], _SECTIONS * _DISCS),
-)
+    )
+    names = tuple(f"{section}_tendon{tendon}" for section in tendon_angles for tendon in (1, 2, 3))
+    limits = np.array([(-motor_limit, motor_limit)] * len(names))
+    return FlexibleArm(segments, names, limits, transmit, np.tile([compliance, compliance, 0.0], sections * discs))

@@ -1,8 +1,10 @@
-"""The arms that the simulator knows by name."""
+"""The arms that the simulator knows by name: one for each file in `sim/robots`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from epigrad_ros.simulation.flexible import CONTINUUM, SAGGING, FlexibleArm
+from epigrad_ros.simulation.assets import robot_descriptions
+from epigrad_ros.simulation.flexible import FlexibleArm, geared_arm, tendon_arm
 
 
 @dataclass(frozen=True)
@@ -11,13 +13,13 @@ class RigidArm:
 
     urdf: str
     tool_link: str | None = None
-    home: tuple[float, ...] | None = None  # where it starts; by default the middle of its limits
+    home: Sequence[float] | None = None  # where it starts; by default the middle of its limits
 
 
-MODELS: dict[str, RigidArm | FlexibleArm] = {
-    "panda": RigidArm("franka_panda/panda.urdf", "panda_grasptarget", (0, -0.4, 0, -2.2, 0, 1.8, 0.8)),
-    "iiwa": RigidArm("kuka_iiwa/model.urdf", "lbr_iiwa_link_7", (0, 0.4, 0, -1.4, 0, 1.2, 0)),
-    "xarm6": RigidArm("xarm/xarm6_robot.urdf", "link6", (0, -0.3, -1.0, 0, 1.3, 0)),
-    "sagging": SAGGING,
-    "continuum": CONTINUUM,
+_KINDS: dict[str, Callable[..., RigidArm | FlexibleArm]] = {
+    "rigid": RigidArm,
+    "geared": geared_arm,
+    "tendon": tendon_arm,
 }
+
+MODELS = {name: _KINDS[fields.pop("kind")](**fields) for name, fields in robot_descriptions().items()}

@@ -10,7 +10,7 @@ from support.processes import wait_for, wait_until_gone
 from support.ros.client import FIRST_START
 
 from epigrad_ros.cli import main
-from epigrad_ros.ros.isolation import Child
+from epigrad_ros.ros.runtime.isolation import Child
 
 DEMO = [sys.executable, "-m", "epigrad_ros.cli", "demo"]
 

@@ -7,14 +7,15 @@ from sensor_msgs.msg import JointState
 from support.arms import miss
 from support.processes import wait_for
 from support.ros.checks import assert_accepted_by_a_controller, assert_reaches, connect, refusal, target_at
-from support.ros.client import SIMULATOR, serving
+from support.ros.client import serving
 from support.ros.driver import Driver
 from support.ros.messages import joint_state, move_of, path_request, stamped_pose
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros import ArmMemory
+from epigrad_ros.ros.client import SIMULATOR
 from epigrad_ros.ros.convert import point_of
-from epigrad_ros.ros.isolation import start_node
+from epigrad_ros.ros.runtime.isolation import start_node
 
 
 @pytest.fixture(scope="module")

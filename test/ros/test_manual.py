@@ -17,7 +17,7 @@ from support.ros.driver import Driver
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros import ArmMemory
-from epigrad_ros.ros.settings import Settings
+from epigrad_ros.live.settings import Settings
 
 MANUAL = (Path(__file__).parents[2] / "docs/ros.md").read_text()
 TYPES = {"epigrad_ros/msg/Unlearn": Unlearn, "trajectory_msgs/msg/JointTrajectory": JointTrajectory}

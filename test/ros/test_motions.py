@@ -3,11 +3,12 @@ import time
 import numpy as np
 import pytest
 from epigrad_ros.msg import NextState
+from support.motion_tasks import swings
 from support.processes import wait_for
 from support.ros.checks import assert_accepted_by_a_controller, refusal, target_at
 from support.ros.client import serving
 from support.ros.driver import Driver
-from support.ros.messages import demonstration, move_of, swings
+from support.ros.messages import demonstration, move_of
 from trajectory_msgs.msg import JointTrajectory
 
 POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]

@@ -2,14 +2,16 @@ import signal
 
 import numpy as np
 import pytest
+from support.motion_tasks import swings
 from support.processes import wait_for
 from support.ros.checks import assert_reaches, connect, refusal, send_sample, target_at
-from support.ros.client import NODE, family, serving
-from support.ros.messages import demonstration, move_of, swings
+from support.ros.client import family, serving
+from support.ros.messages import demonstration, move_of
 
 from epigrad_ros import ArmMemory
+from epigrad_ros.ros.client import NODE
 from epigrad_ros.ros.convert import configurations_of
-from epigrad_ros.ros.isolation import start_node
+from epigrad_ros.ros.runtime.isolation import start_node
 
 
 def test_places_and_motions_survive_a_kill_and_go_with_a_reset(visitor, panda, memory_file):

@@ -3,13 +3,14 @@ import pytest
 from geometry_msgs.msg import PointStamped, PoseStamped
 from sensor_msgs.msg import JointState
 from support.processes import wait_for
-from support.ros.client import SIMULATOR, alone, check_clean
+from support.ros.client import alone, check_clean
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
 from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.ros import convert
-from epigrad_ros.ros.isolation import start_node
+from epigrad_ros.ros.client import SIMULATOR
+from epigrad_ros.ros.runtime.isolation import start_node
 from epigrad_ros.simulation import SimulatedArm
 
 

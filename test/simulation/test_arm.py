@@ -53,7 +53,9 @@ def test_the_tool_of_an_arm_with_fingers_is_its_hand():
         assert (arm.body.tool_link, len(arm.joint_names)) == ("panda_hand", 7)
 
 
-@pytest.mark.parametrize(("model", "count"), list(zip(MODELS, [7, 7, 6, 5, 6], strict=True)))
+@pytest.mark.parametrize(
+    ("model", "count"), list({"panda": 7, "iiwa": 7, "xarm6": 6, "sagging": 5, "continuum": 6}.items())
+)
 def test_every_model_is_a_function_of_its_joints_and_starts_within_its_limits(model, count):
     with SimulatedArm(model) as arm:
         joints = arm.random_joints(20, np.random.default_rng(0))
@@ -141,7 +143,7 @@ def test_meshes_are_found_in_their_package_and_without_them_only_collisions_are_
 
 
 def test_unknown_names_are_refused_with_the_valid_ones():
-    with pytest.raises(EpigradError, match="panda, iiwa"):
+    with pytest.raises(EpigradError, match="iiwa, panda"):
         SimulatedArm("pando")
     with pytest.raises(EpigradError, match="link5, link6"):
         SimulatedArm("xarm6", tool_link="hand")

@@ -127,3 +127,13 @@ class Task:
 def _peak(runs: Sequence[np.ndarray] | np.ndarray, order: int) -> float:
     """The largest derivative by phase of any column."""
     return max(np.abs(np.diff(run, order, axis=0)).max() * (len(run) - 1) ** order for run in runs)
+
+
+def swings(home: np.ndarray, sides: Sequence[int], seed: int = 0, steps: int = 40) -> list[np.ndarray]:
+    """Joint paths from `home`: the first joint swings to one side (+1 or -1) and back, while the second leans."""
+    rng, phase = np.random.default_rng(seed), np.linspace(0, 1, steps)
+    paths = [home + rng.normal(0, 0.01, len(home)) * np.ones((steps, 1)) for _ in sides]
+    for path, side in zip(paths, sides, strict=True):
+        path[:, 0] += side * rng.normal(0.5, 0.02) * np.sin(np.pi * phase) ** 2
+        path[:, 1] += 0.4 * phase
+    return paths

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from epigrad_ros.ros.isolation import Child
+from epigrad_ros.ros.runtime.isolation import Child
 
 TIMEOUT = 60.0  # seconds; generous, for a busy machine
 

@@ -13,11 +13,13 @@ from epigrad_ros.ros.demo import lessons
 from epigrad_ros.ros.demo.client import Client
 from epigrad_ros.ros.demo.lessons import LEFT, RIGHT
 from epigrad_ros.simulation import SimulatedArm
+from epigrad_ros.simulation.assets import scene
 
 TARGETS = 5
 TARGET_SPREAD = 0.7  # rad about the home pose: in front of the arm, above the floor
 
-PLACE = (-0.13, 0.3, 0.05, 0.8)  # x, y, radius, height (m)
+PLACE_SCENE = scene("marked_place")
+PLACE = PLACE_SCENE["pillar"]  # x, y, radius, height (m)
 LEANING = np.array([1.4, 0.9, -1.6, -1.9, 1.0, 1.8, 0.3])  # elbow to the left; under 1 rad from the nearest answer
 CLOSE_BY = np.array([0.4, 0.28, 0.3])  # drawing the tool back to here swings that elbow into the place
 
@@ -83,7 +85,7 @@ def learn_and_reach(client: Client, world: SimulatedArm, rng: np.random.Generato
 
 def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generator) -> Avoiding:
     say("2. Unlearn. On the way to a target, the elbow enters a place where it should not be.")
-    client.set_simulator(pillar=list(PLACE), solid_pillar=False)
+    client.set_simulator(**PLACE_SCENE)
 
     def attempt(when: str) -> Reach:
         start = client.move(LEANING)

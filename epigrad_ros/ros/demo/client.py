@@ -1,4 +1,4 @@
-"""A client of the `epigrad` node and the simulator, whose every call waits for its result."""
+"""The demo's client of the node and the simulator. It spins while it waits."""
 
 import math
 import time
@@ -6,22 +6,21 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Pose, PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter, parameter_value_to_python
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.msg import Status, Unlearn
+from epigrad_ros.msg import Unlearn
 from epigrad_ros.ros import convert
-from epigrad_ros.ros.isolation import Child
-from epigrad_ros.srv import SampleTrajectory, SolveIk, SolvePath
+from epigrad_ros.ros.client import SERVICES, NodeClient
+from epigrad_ros.ros.runtime.isolation import Child
 
 TIMEOUT = 300.0  # seconds, for a node that serves; generous, for a busy machine
 MOVE_SPEED = 2.0  # rad/s, on average
@@ -30,31 +29,28 @@ AT_REST = 1e-3  # rad/s
 ARRIVED = 1e-3  # rad
 
 
-class Client:
+class Client(NodeClient):
     """A wait ends in `KeyboardInterrupt` once `interrupted()`, and fails if it lasts too long or a child ends."""
 
     def __init__(
         self, node: Node, interrupted: Callable[[], bool], children: Mapping[str, Child] | None = None
     ) -> None:
-        self.node = node
+        super().__init__(node)
         self._interrupted, self._children = interrupted, children or {}
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
-        self.status = Status()
         self.state = JointState()
         self.on_tool_pose: Callable[[Any], None] = lambda _: None
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        node.create_subscription(Status, "epigrad/status", lambda status: setattr(self, "status", status), latched)
         node.create_subscription(JointState, "joint_states", lambda state: setattr(self, "state", state), 1)
         node.create_subscription(PoseStamped, "tool_pose", lambda pose: self.on_tool_pose(pose), 10)
-        self._commands = node.create_publisher(JointTrajectory, "joint_trajectory", 10)
-        self._unlearn = node.create_publisher(Unlearn, "epigrad/unlearn", 10)
-        self._demonstrations = node.create_publisher(JointTrajectory, "epigrad/demonstration", 100)
-        self._solve: Any = node.create_client(SolveIk, "epigrad/solve_ik")
-        self._solve_path: Any = node.create_client(SolvePath, "epigrad/solve_path")
-        self._sample: Any = node.create_client(SampleTrajectory, "epigrad/sample_trajectory")
-        self._get_parameters: Any = node.create_client(GetParameters, "simulator/get_parameters")
-        self._set_parameters: Any = node.create_client(SetParametersAtomically, "simulator/set_parameters_atomically")
+        # Made long before their use: a first message is lost if the other side has not yet found its sender.
+        self._publisher("joint_trajectory", JointTrajectory)
+        self._publisher("epigrad/demonstration", JointTrajectory)
+        self._publisher("epigrad/unlearn", Unlearn)
+        for name, kind in SERVICES.items():
+            self._client(f"epigrad/{name}", kind)
+        self._client("simulator/get_parameters", GetParameters)
+        self._client("simulator/set_parameters_atomically", SetParametersAtomically)
 
     @property
     def joints(self) -> Array:
@@ -84,19 +80,12 @@ class Client:
 
     def solve(self, position: Array, orientation: Array) -> Array:
         """The answer of `~/solve_ik` from where the arm is, in the simulator's order of joints."""
-        request = SolveIk.Request()
-        request.target.pose.position = convert.point_of(position)
-        request.target.pose.orientation = convert.quaternion_of(orientation)
-        answer = self._succeed(self._solve, request).joints
+        answer = self._succeed("solve_ik", target=PoseStamped(pose=convert.pose_of(position, orientation))).joints
         return np.array(answer.position)[convert.columns_of("the answer", answer.name, self.state.name)]
 
     def solve_way(self, position: Array, orientation: Array) -> Array:
         """The same from `~/solve_path`, which also keeps the straight move there out of what is unlearned."""
-        request = SolvePath.Request()
-        request.targets.poses = [
-            Pose(position=convert.point_of(position), orientation=convert.quaternion_of(orientation))
-        ]
-        way = self._succeed(self._solve_path, request).trajectory
+        way = self._succeed("solve_path", targets=PoseArray(poses=[convert.pose_of(position, orientation)])).trajectory
         return np.array(way.points[-1].positions)[convert.columns_of("the answer", way.joint_names, self.state.name)]
 
     def move(self, goal: Array) -> Array:
@@ -104,33 +93,33 @@ class Client:
         start, shares = self.joints, np.linspace(0, 1, 41)[1:]
         duration = max(np.abs(goal - start).max() / MOVE_SPEED, SHORTEST_MOVE)
         path = start + np.outer(shares**2 * (3 - 2 * shares), goal - start)
-        self.wait("the simulator", self._commands.get_subscription_count)
-        self._commands.publish(trajectory_message(self.state.name, duration * shares, path))
+        self.publish("joint_trajectory", trajectory_message(self.state.name, duration * shares, path))
         return self._arrive(goal, duration)
 
     def sample(self, seed: int = -1, execute: bool = False) -> Array:
         """The joints along a new motion from `~/sample_trajectory`. With `execute`, the arm has made it on return."""
-        trajectory = self._succeed(self._sample, SampleTrajectory.Request(seed=seed, execute=execute)).trajectory
+        trajectory = self._succeed("sample_trajectory", seed=seed, execute=execute).trajectory
         columns = convert.columns_of("the trajectory", trajectory.joint_names, self.state.name)
         path = np.array([point.positions for point in trajectory.points])[:, columns]
         if execute:
             self._arrive(path[-1], convert.seconds(trajectory.points[-1].time_from_start))
         return path
 
-    def unlearn(self, **fields: Any) -> None:
-        self._change(self._unlearn, Unlearn(**fields))
-
-    def demonstrate(self, demonstrations: Sequence[JointTrajectory]) -> None:
-        self._change(self._demonstrations, *demonstrations)
+    def changes(self, topic: str, messages: Sequence[Any]) -> list[Any]:
+        """As in the base class, but a refusal is an error."""
+        acknowledgements = super().changes(topic, messages)
+        if refused := [entry.message for entry in acknowledgements if not entry.accepted]:
+            raise EpigradError(f"epigrad/{topic} refused a message: {refused[0]}")
+        return acknowledgements
 
     def simulator_parameter(self, name: str) -> Any:
-        return parameter_value_to_python(
-            self._call(self._get_parameters, GetParameters.Request(names=[name])).values[0]
-        )
+        response = self.call("get_parameters", kind=GetParameters, server="simulator", names=[name])
+        return parameter_value_to_python(response.values[0])
 
     def set_simulator(self, **values: Any) -> None:
         parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
-        result = self._call(self._set_parameters, SetParametersAtomically.Request(parameters=parameters)).result
+        request = SetParametersAtomically.Request(parameters=parameters)
+        result = self.call("set_parameters_atomically", request, SetParametersAtomically, "simulator").result
         if not result.successful:
             raise EpigradError(f"the simulator refused a parameter: {result.reason}")
 
@@ -143,34 +132,10 @@ class Client:
         self.wait("the arm to arrive", lambda: time.monotonic() > due and there())
         return self.joints
 
-    def _change(self, publisher: Any, *messages: Any) -> None:
-        """Publish, and wait until `~/status` has acknowledged every message."""
-        self.wait(publisher.topic_name, publisher.get_subscription_count)
-        before = max((entry.number for entry in self.status.acknowledgements), default=0)
-        answers: dict[int, Any] = {}
-
-        def acknowledged() -> bool:
-            news = (entry for entry in self.status.acknowledgements if entry.number > before)
-            answers.update({entry.number: entry for entry in news if entry.action not in ("save", "adapt", "follow")})
-            return len(answers) >= len(messages)
-
-        for message in messages:
-            publisher.publish(message)
-        self.wait(f"an answer to {publisher.topic_name}", acknowledged)
-        for entry in answers.values():
-            if not entry.accepted:
-                raise EpigradError(f"{publisher.topic_name} refused a message: {entry.message}")
-
-    def _call(self, service: Any, request: Any) -> Any:
-        self.wait(service.srv_name, service.service_is_ready)
-        response = service.call_async(request)
-        self.wait(f"an answer from {service.srv_name}", response.done)
-        return response.result()
-
-    def _succeed(self, service: Any, request: Any) -> Any:
-        response = self._call(service, request)
+    def _succeed(self, service: str, **fields: Any) -> Any:
+        response = self.call(service, **fields)
         if not response.success:
-            raise EpigradError(f"{service.srv_name} failed: {response.message}")
+            raise EpigradError(f"epigrad/{service} failed: {response.message}")
         return response
 
 

@@ -9,13 +9,14 @@ from epigrad_ros.checks import Array
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.demo.client import Client, trajectory_message
 from epigrad_ros.simulation import SimulatedArm
+from epigrad_ros.simulation.assets import scene
 
 SWEEP = 25.0  # seconds in which a joint with a range of ±3 rad sweeps to and fro, exploring at 1 rad/s
 CONFIGURATIONS = 20_000  # tried against the pillar
 MARGIN = 0.02  # m; a boundary learned from examples is not exact
 PILLAR_NAME = "pillar"
 
-POST = (0.48, 0.0, 0.04, 0.25)  # x, y, radius, height (m)
+POST_SCENE = scene("post")
 DOWNWARDS = np.array([1.0, 0.0, 0.0, 0.0])
 NEAR_COUNT, NEAR_SPREAD = 400, 0.15  # configurations, and rad
 START, END, SWERVE = np.array([0.3, 0.0, 0.2]), np.array([0.66, 0.0, 0.2]), 0.22  # m
@@ -67,8 +68,8 @@ def demonstration(side: int, rng: np.random.Generator) -> JointTrajectory:
 def teach_branches(client: Client, home: np.ndarray, rng: np.random.Generator) -> None:
     """Move the arm out of the way, put up the post, and send the demonstrations, unlabelled and in no order."""
     client.move(home)
-    client.set_simulator(pillar=list(POST), solid_pillar=True)
-    client.demonstrate([demonstration(side, rng) for side in rng.permutation(SHOWN)])
+    client.set_simulator(**POST_SCENE)
+    client.demonstrate(*(demonstration(side, rng) for side in rng.permutation(SHOWN)))
 
 
 def side_of(tool_path: np.ndarray) -> int:

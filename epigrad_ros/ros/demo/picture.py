@@ -64,7 +64,7 @@ def _fan(axes: Axes, when: str, paths: list[Array]) -> None:
     for path, side in zip(paths, sides, strict=True):
         axes.plot(*_from_above(path), color=BLUE if side == lessons.LEFT else ORANGE, alpha=0.3, linewidth=0.8)
     title = f"{when}: {sides.count(lessons.LEFT)} left, {sides.count(lessons.RIGHT)} right"
-    _scene(axes, title, lessons.POST, (0.29, -0.29), (0.22, 0.74))
+    _scene(axes, title, lessons.POST_SCENE["pillar"], (0.29, -0.29), (0.22, 0.74))
 
 
 def _scene(axes: Axes, title: str, pillar: tuple[float, ...], ys: tuple[float, float], xs: tuple[float, float]) -> None:

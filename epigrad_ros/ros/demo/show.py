@@ -8,14 +8,15 @@ import numpy as np
 from rclpy.node import Node
 from tqdm import tqdm
 
+from epigrad_ros.ros.client import NODE, SIMULATOR
 from epigrad_ros.ros.demo import acts, picture
 from epigrad_ros.ros.demo.client import Client
-from epigrad_ros.ros.isolation import private_domain, start_node
-from epigrad_ros.ros.running import run
+from epigrad_ros.ros.runtime.isolation import private_domain, start_node
+from epigrad_ros.ros.runtime.process import run
 from epigrad_ros.simulation import SimulatedArm
 
-SIMULATOR = {"model": "panda", "position_noise": 5e-4, "orientation_noise": 2e-3, "explore_speed": 3.0}
-NODE = {"max_joint_speed": 2.5}
+SIMULATOR_PARAMETERS = {"model": "panda", "position_noise": 5e-4, "orientation_noise": 2e-3, "explore_speed": 3.0}
+NODE_PARAMETERS = {"max_joint_speed": 2.5}
 COMMANDS_TO_SIMULATOR = ("-r", "~/joint_trajectory:=joint_trajectory")
 
 
@@ -30,8 +31,8 @@ def show(output: Path, gui: bool) -> None:
 def _play(world: SimulatedArm, output: Path, gui: bool, node: Node, interrupted: Callable[[], bool]) -> None:
     rng = np.random.default_rng(0)
     with (
-        start_node("epigrad_ros.ros.node", NODE, ros_arguments=COMMANDS_TO_SIMULATOR) as memory,
-        start_node("epigrad_ros.ros.simulator", {**SIMULATOR, "gui": gui}) as simulator,
+        start_node(NODE, NODE_PARAMETERS, ros_arguments=COMMANDS_TO_SIMULATOR) as memory,
+        start_node(SIMULATOR, {**SIMULATOR_PARAMETERS, "gui": gui}) as simulator,
     ):
         client = Client(node, interrupted, {"the node": memory, "the simulator": simulator})
         _wait_for_start(client)

@@ -8,10 +8,11 @@ import numpy as np
 from rclpy.node import Node
 
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.live.parameter import parameter
 from epigrad_ros.ros.demo import lessons
 from epigrad_ros.ros.demo.client import Client
-from epigrad_ros.ros.parameters import declare, parameter
-from epigrad_ros.ros.running import run
+from epigrad_ros.ros.runtime.parameters import declare
+from epigrad_ros.ros.runtime.process import run
 from epigrad_ros.simulation import SimulatedArm
 
 

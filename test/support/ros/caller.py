@@ -15,8 +15,8 @@ import numpy as np
 from epigrad_ros.srv import SolveIk
 from rclpy.executors import SingleThreadedExecutor
 
-from epigrad_ros.ros.isolation import Child
-from epigrad_ros.ros.running import run
+from epigrad_ros.ros.runtime.isolation import Child
+from epigrad_ros.ros.runtime.process import run
 from epigrad_ros.simulation import SimulatedArm
 from support.arms import miss
 from support.processes import TIMEOUT, start_program

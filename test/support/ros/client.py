@@ -3,39 +3,23 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import psutil
 import rclpy
-from epigrad_ros.msg import Status, Unlearn
-from epigrad_ros.srv import Predict, RunMotion, SampleTrajectory, SolveIk, SolvePath, Suggest
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from std_srvs.srv import Trigger
-from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.ros import convert
-from epigrad_ros.ros.isolation import Child, private_domain, start_node
+from epigrad_ros.ros.client import NODE, NodeClient
+from epigrad_ros.ros.runtime.isolation import Child, private_domain, start_node
 from epigrad_ros.simulation import SimulatedArm
 from support.arms import learned
 from support.processes import TIMEOUT, wait_for
 from support.ros.messages import FRAME, ik_request
 
-NODE, SIMULATOR = "epigrad_ros.ros.node", "epigrad_ros.ros.simulator"
 FIRST_START = 600.0  # seconds, which may include compiling
-LONGEST_FIT = 300.0  # seconds; on an overloaded machine, the worker gets what the node leaves over
-SERVICES = {
-    "solve_ik": SolveIk,
-    "solve_path": SolvePath,
-    "predict": Predict,
-    "suggest": Suggest,
-    "sample_trajectory": SampleTrajectory,
-    "run_motion": RunMotion,
-    "save": Trigger,
-    "reset": Trigger,
-}
 
 
 @contextlib.contextmanager
@@ -49,16 +33,13 @@ def joined() -> Iterator[rclpy.Context]:
         context.try_shutdown()
 
 
-class Client:
+class Client(NodeClient):
     """Talks to the node of one namespace. Its callbacks run on a thread of its own."""
 
     def __init__(self, context: rclpy.Context, namespace: str = "") -> None:
-        self.node = rclpy.create_node("client", namespace=namespace, context=context, start_parameter_services=False)
-        self.status = Status()
-        self._publishers: dict[str, Any] = {}
-        self._clients: dict[str, Any] = {}
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self.node.create_subscription(Status, "epigrad/status", lambda status: setattr(self, "status", status), latched)
+        super().__init__(
+            rclpy.create_node("client", namespace=namespace, context=context, start_parameter_services=False)
+        )
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)
         self._done = threading.Event()
@@ -79,41 +60,17 @@ class Client:
         while not self._done.is_set():
             self._executor.spin_once(1.0)
 
+    def wait(self, what: str, done: Callable[[], object], timeout: float = TIMEOUT) -> None:
+        wait_for(done, what, timeout, period=0.001)
+
     def until(self, condition: Callable[[Any], Any], timeout: float = TIMEOUT) -> Any:
         """The first status that meets `condition`."""
         return wait_for(
             lambda: condition(s := self.status) and s, lambda: f"another status than {self.status}", timeout
         )
 
-    def service(self, name: str, kind: Any = None) -> Any:
-        if name not in self._clients:
-            client = self.node.create_client(
-                kind or SERVICES[name], f"epigrad/{name}", qos_profile=QoSProfile(depth=1000)
-            )
-            self._clients[name] = client
-        wait_for(self._clients[name].service_is_ready, f"the service {name}")
-        return self._clients[name]
-
-    def call(self, name: str, request: Any = None, kind: Any = None, **fields: Any) -> Any:
-        client, answered = self.service(name, kind), threading.Event()
-        future = client.call_async(request or client.srv_type.Request(**fields))
-        future.add_done_callback(lambda _: answered.set())
-        if not future.done() and not answered.wait(TIMEOUT) and not future.done():
-            raise TimeoutError(f"{name} gave no answer in {TIMEOUT:g} s")
-        return future.result()
-
     def solve(self, position: Any, orientation: Any = None, start: Any = None, frame: str = "") -> Any:
         return self.call("solve_ik", ik_request(position, orientation, start, frame))
-
-    def publisher(self, topic: str, kind: Any, qos: Any = 1000) -> Any:
-        """A publisher that has found a subscriber."""
-        if topic not in self._publishers:
-            self._publishers[topic] = self.node.create_publisher(kind, topic, qos)
-        wait_for(self._publishers[topic].get_subscription_count, f"a subscriber of {topic}")
-        return self._publishers[topic]
-
-    def publish(self, topic: str, message: Any) -> None:
-        self.publisher(topic, type(message)).publish(message)
 
     def listen(self, topic: str, kind: Any) -> list[Any]:
         """A list that collects the messages of a topic from now on."""
@@ -121,29 +78,6 @@ class Client:
         subscription = self.node.create_subscription(kind, topic, messages.append, 1000)
         wait_for(subscription.get_publisher_count, f"a publisher of {topic}")
         return messages
-
-    def changes(self, topic: str, messages: Sequence[Any]) -> list[Any]:
-        """Send messages to `~/unlearn` or `~/demonstration`, and return their acknowledgements."""
-        actions = ("demonstration",) if topic == "demonstration" else ("unlearn", "lift", "forget")
-        before = max((entry.number for entry in self.status.acknowledgements), default=0)
-        for message in messages:
-            self.publish(f"epigrad/{topic}", message)
-        found: dict[int, Any] = {}
-
-        def complete() -> bool:
-            found.update(
-                {a.number: a for a in self.status.acknowledgements if a.number > before and a.action in actions}
-            )
-            return len(found) >= len(messages)
-
-        wait_for(complete, f"{len(messages)} acknowledgements", LONGEST_FIT, period=0.001)
-        return list(found.values())
-
-    def unlearn(self, **fields: Any) -> Any:
-        return self.changes("unlearn", [Unlearn(**fields)])[0]
-
-    def demonstrate(self, *trajectories: JointTrajectory) -> list[Any]:
-        return self.changes("demonstration", trajectories)
 
     def meet(self, child: Child) -> None:
         """Wait until a node that has just been started serves."""
@@ -183,7 +117,7 @@ def check_clean(child: Child) -> None:
 def family(node: Child) -> list[psutil.Process]:
     """The node's process, and its worker."""
     process = psutil.Process(node.process.pid)
-    return [process, *(child for child in process.children() if "fitter" in " ".join(child.cmdline()))]
+    return [process, *(child for child in process.children() if "runtime.worker" in " ".join(child.cmdline()))]
 
 
 def saved_arm(body: SimulatedArm, path: Path, count: int = 300, noise: float = 0.0) -> Path:

@@ -15,8 +15,8 @@ from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 
 from epigrad_ros.ros import convert
-from epigrad_ros.ros.isolation import Child
-from epigrad_ros.ros.running import run
+from epigrad_ros.ros.runtime.isolation import Child
+from epigrad_ros.ros.runtime.process import run
 from epigrad_ros.simulation import SimulatedArm
 from support.processes import start_program
 from support.ros.messages import joint_state, stamped_pose

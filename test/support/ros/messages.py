@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from epigrad_ros.srv import SolveIk, SolvePath
-from geometry_msgs.msg import Pose, PoseStamped, Quaternion
+from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
@@ -15,14 +15,8 @@ from epigrad_ros.ros import convert
 FRAME = "world"
 
 
-def pose_of(position: Any, orientation: Any = None) -> Pose:
-    turned = Quaternion() if orientation is None else convert.quaternion_of(np.asarray(orientation, float))
-    place = convert.point_of(np.asarray(position, float))
-    return Pose(position=place, orientation=turned)
-
-
 def stamped_pose(position: Any, orientation: Any = None, frame: str = FRAME, stamp: float = 0.0) -> PoseStamped:
-    message = PoseStamped(pose=pose_of(position, orientation))
+    message = PoseStamped(pose=convert.pose_of(position, orientation))
     message.header.frame_id, message.header.stamp = frame, convert.stamp_of(stamp)
     return message
 
@@ -43,7 +37,7 @@ def ik_request(position: Any, orientation: Any = None, start: Any = None, frame:
 def path_request(positions: Any, orientations: Any = None, start: Any = None) -> Any:
     request = SolvePath.Request(position_only=orientations is None, start=joint_state(start))
     turned = [None] * len(positions) if orientations is None else orientations
-    request.targets.poses = [pose_of(*pose) for pose in zip(positions, turned, strict=True)]
+    request.targets.poses = [convert.pose_of(*pose) for pose in zip(positions, turned, strict=True)]
     return request
 
 
@@ -52,16 +46,6 @@ def demonstration(name: str, columns: Sequence[str], states: Any, duration: floa
     message = convert.trajectory_of(move, columns, ())
     message.header.frame_id = name
     return message
-
-
-def swings(home: np.ndarray, sides: Sequence[int], seed: int = 0, steps: int = 40) -> list[np.ndarray]:
-    """Joint paths from `home`: the first joint swings to one side (+1 or -1) and back, while the second leans."""
-    rng, phase = np.random.default_rng(seed), np.linspace(0, 1, steps)
-    paths = [home + rng.normal(0, 0.01, len(home)) * np.ones((steps, 1)) for _ in sides]
-    for path, side in zip(paths, sides, strict=True):
-        path[:, 0] += side * rng.normal(0.5, 0.02) * np.sin(np.pi * phase) ** 2
-        path[:, 1] += 0.4 * phase
-    return paths
 
 
 def move_of(trajectory: JointTrajectory) -> Move:

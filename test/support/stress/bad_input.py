@@ -22,10 +22,11 @@ from epigrad_ros.files.node_store import NodeStore, Stored
 from epigrad_ros.ros import convert, limits
 from epigrad_ros.simulation import SimulatedArm
 from support.arms import miss
+from support.motion_tasks import swings
 from support.ros.caller import TOLERANCE
 from support.ros.client import Client, alone, family, saved_arm, serving
 from support.ros.driver import Driver, sweep
-from support.ros.messages import demonstration, ik_request, joint_state, move_of, path_request, stamped_pose, swings
+from support.ros.messages import demonstration, ik_request, joint_state, move_of, path_request, stamped_pose
 from support.ros.spoiling import spoiled
 from support.stress.faults import check_answer
 

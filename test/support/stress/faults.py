@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from epigrad_ros import ArmMemory
-from epigrad_ros.ros.isolation import Child, node_command, start_node
+from epigrad_ros.ros.client import NODE, SIMULATOR
+from epigrad_ros.ros.runtime.isolation import Child, node_command, start_node
 from epigrad_ros.simulation import SimulatedArm
 from support.arms import miss
 from support.processes import wait_for
 from support.ros import caller as ros_caller
-from support.ros.client import NODE, SIMULATOR, Client, alone, check_clean, saved_arm, serving
+from support.ros.client import Client, alone, check_clean, saved_arm, serving
 
 SPHERE = {"sphere_centre": [2.0, 0.0, 0.0], "sphere_radius": 0.1}  # out of the arm's way
 OWN_MOUNTS = ["unshare", "--user", "--map-root-user", "--mount"]

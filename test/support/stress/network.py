@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from epigrad_ros.ros.isolation import Child, node_command, private_domain, start_node
+from epigrad_ros.ros.client import NODE, SIMULATOR
+from epigrad_ros.ros.runtime.isolation import Child, node_command, private_domain, start_node
 from epigrad_ros.simulation import SimulatedArm
 from support.arms import miss
 from support.processes import wait_for
 from support.ros import caller as ros_caller
-from support.ros.client import FIRST_START, NODE, SIMULATOR, Client, check_clean, joined, serving
+from support.ros.client import FIRST_START, Client, check_clean, joined, serving
 
 # Each test host is a network namespace whose only link is the veth pair, so its subnet holds nothing but the other.
 ACROSS_THE_LINK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"}

@@ -15,11 +15,12 @@ from epigrad_ros.msg import NextState
 
 from epigrad_ros.ros.convert import configurations_of
 from epigrad_ros.simulation import SimulatedArm
+from support.motion_tasks import swings
 from support.processes import wait_for
 from support.ros import caller as ros_caller
 from support.ros import driver as ros_driver
 from support.ros.client import Client, alone, family, saved_arm, serving
-from support.ros.messages import demonstration, swings
+from support.ros.messages import demonstration
 
 NOISE = 2e-4  # metres
 CALLERS, CALL_RATE = 4, 25

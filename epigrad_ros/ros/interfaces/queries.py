@@ -10,26 +10,32 @@ from epigrad_ros import checks
 from epigrad_ros.arm import Status
 from epigrad_ros.arm.ik.following import timed
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.live.state import NodeState
 from epigrad_ros.ros import convert, limits
-from epigrad_ros.ros.commands import Commands
-from epigrad_ros.ros.keeper import Keeper
-from epigrad_ros.ros.lane import Lane
-from epigrad_ros.ros.markers import Markers
+from epigrad_ros.ros.interfaces.commands import Commands
+from epigrad_ros.ros.interfaces.markers import Markers
+from epigrad_ros.ros.runtime.threads import CallbackThread
 from epigrad_ros.srv import Predict, SolveIk, SolvePath, Suggest
 
 
 class Queries:
     def __init__(
-        self, node: Node, keeper: Keeper, commands: Commands, markers: Markers, quick: Lane, slow: Lane
+        self,
+        node: Node,
+        state: NodeState,
+        commands: Commands,
+        markers: Markers,
+        quick: CallbackThread,
+        slow: CallbackThread,
     ) -> None:
-        self._node, self._keeper, self._commands, self._markers = node, keeper, commands, markers
+        self._node, self._state, self._commands, self._markers = node, state, commands, markers
         slow.serve(SolvePath, "~/solve_path", self._solve_path)
         slow.serve(Suggest, "~/suggest", self._suggest)
         quick.serve(Predict, "~/predict", self._predict)
         quick.serve(SolveIk, "~/solve_ik", self._solve_ik)
 
     def _solve_ik(self, request: Any, response: Any) -> None:
-        known, pose = self._keeper.known, request.target.pose
+        known, pose = self._state.known, request.target.pose
         known.check_frame(request.target.header.frame_id)
         position = convert.xyz(pose.position)
         orientation = None if request.position_only else convert.xyzw(pose.orientation)
@@ -51,7 +57,7 @@ class Queries:
             self._markers.answer = (position, solution.uncertainty)
 
     def _solve_path(self, request: Any, response: Any) -> None:
-        keeper, known, poses = self._keeper, self._keeper.known, request.targets.poses
+        state, known, poses = self._state, self._state.known, request.targets.poses
         limits.within("targets", len(poses), limits.MAX_TARGETS, "poses")
         if not poses:
             raise EpigradError("targets is empty; expected at least one pose")
@@ -60,11 +66,11 @@ class Queries:
             response.status, response.message, response.stopped_at = Status.NOT_READY.value, known.lacks, 0
             return
         start = convert.joints_of("start", request.start, arm.joint_names)
-        start = keeper.current(arm.joint_names) if start is None else start
+        start = state.current_joints(arm.joint_names) if start is None else start
         positions = np.array([convert.xyz(pose.position) for pose in poses])
         orientations = None if request.position_only else np.array([convert.xyzw(pose.orientation) for pose in poses])
         path = arm.solve_path(positions, orientations, start, max_step=request.max_step)
-        move = timed(start, path.joints[: path.stopped_at], keeper.settings.max_joint_speed)
+        move = timed(start, path.joints[: path.stopped_at], state.settings.max_joint_speed)
         trajectory = self._commands.trajectory(move, arm.joint_names)
         if path.stopped_at is None:
             response.success, response.status, response.trajectory = True, Status.SOLVED.value, trajectory
@@ -73,17 +79,13 @@ class Queries:
             response.stopped_at, response.solved_part = int(path.stopped_at), trajectory
 
     def _predict(self, request: Any, response: Any) -> None:
-        arm = self._keeper.known.needed_arm()
+        arm = self._state.known.require_arm()
         joints = convert.joints_of("joints", request.joints, arm.joint_names)
-        prediction = arm.predict(self._keeper.current(arm.joint_names) if joints is None else joints)
+        prediction = arm.predict(self._state.current_joints(arm.joint_names) if joints is None else joints)
         response.pose.header.stamp = self._node.get_clock().now().to_msg()
         response.pose.header.frame_id = arm.frame
-        response.pose.pose.position = convert.point_of(prediction.position)
-        if prediction.orientation is not None:
-            response.has_orientation, response.pose.pose.orientation = (
-                True,
-                convert.quaternion_of(prediction.orientation),
-            )
+        response.pose.pose = convert.pose_of(prediction.position, prediction.orientation)
+        response.has_orientation = prediction.orientation is not None
         response.success, response.familiarity = True, float(prediction.familiarity)
         response.covariance[:] = prediction.covariance.ravel()
         response.epistemic[:] = prediction.epistemic.ravel()
@@ -91,6 +93,6 @@ class Queries:
 
     def _suggest(self, request: Any, response: Any) -> None:
         count = checks.whole("count", request.count, 1, limits.MAX_SUGGESTIONS)
-        arm = self._keeper.known.needed_arm()
+        arm = self._state.known.require_arm()
         response.configurations = convert.configurations_of(arm.suggest(count))
         response.success, response.joint_names = True, list(arm.joint_names)

@@ -12,27 +12,27 @@ from trajectory_msgs.msg import JointTrajectory
 from epigrad_ros.arm import JointKind
 from epigrad_ros.arm.ik.following import Follower, Move
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.live.state import NodeState
 from epigrad_ros.ros import convert
-from epigrad_ros.ros.keeper import Keeper
-from epigrad_ros.ros.lane import Lane, cause_of
+from epigrad_ros.ros.runtime.threads import CallbackThread, cause_of
 
-NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+NEWEST_ONLY_QOS = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 REPORT_PERIOD = 1.0  # seconds between acknowledgements of a stream of targets
 _MAY_BE_LEFT_OUT = (JointKind.FIXED, JointKind.IDLE, JointKind.MIMIC)
 
 
 class Commands:
-    def __init__(self, node: Node, keeper: Keeper, lane: Lane) -> None:
-        self._node, self._keeper = node, keeper
+    def __init__(self, node: Node, state: NodeState, thread: CallbackThread) -> None:
+        self._node, self._state = node, state
         self._follower: Follower | None = None
         self._following, self._reported_at = False, -REPORT_PERIOD
         self.publisher = node.create_publisher(JointTrajectory, "~/joint_trajectory", 10)
-        lane.subscribe(PoseStamped, "~/target", self._on_pose, NEWEST)
-        lane.subscribe(PointStamped, "~/target_point", self._on_point, NEWEST)
+        thread.subscribe(PoseStamped, "~/target", self._on_pose, NEWEST_ONLY_QOS)
+        thread.subscribe(PointStamped, "~/target_point", self._on_point, NEWEST_ONLY_QOS)
 
     def trajectory(self, move: Move, names: Sequence[str]) -> JointTrajectory:
         """`move` of the joints `names`, as a message for the controller."""
-        commanded, arm = self._keeper.settings.command_joints, self._keeper.known.arm
+        commanded, arm = self._state.settings.command_joints, self._state.known.arm
         if commanded and arm and arm.ready:
             for joint in arm.report.joints:
                 if joint.name not in commanded and joint.kind not in _MAY_BE_LEFT_OUT:
@@ -46,14 +46,14 @@ class Commands:
         self._follow(target.header.frame_id, convert.xyz(target.point), None)
 
     def _follow(self, frame: str, position: Any, orientation: Any) -> None:
-        keeper, known, now = self._keeper, self._keeper.known, time.monotonic()
+        state, known, now = self._state, self._state.known, time.monotonic()
         try:
-            arm = known.needed_arm()
+            arm = known.require_arm()
             known.check_frame(frame)
             if self._follower is None or self._follower.arm is not arm:
                 self._follower = Follower(arm)
-            joints = keeper.current(arm.joint_names)
-            move = self._follower.command(position, orientation, joints, now, keeper.settings.max_joint_speed)
+            joints = state.current_joints(arm.joint_names)
+            move = self._follower.command(position, orientation, joints, now, state.settings.max_joint_speed)
             self.publisher.publish(self.trajectory(move, arm.joint_names))
         except Exception as error:
             self._report(False, f"no command: {cause_of(self._node, error)}", now)
@@ -64,4 +64,4 @@ class Commands:
     def _report(self, following: bool, message: str, now: float) -> None:
         if now - self._reported_at >= REPORT_PERIOD or (self._following and not following):
             self._following, self._reported_at = following, now
-            self._keeper.acknowledge("follow", "", following, message)
+            self._state.acknowledge("follow", "", following, message)

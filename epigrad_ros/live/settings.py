@@ -6,7 +6,7 @@ import numpy as np
 
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.ros.parameters import parameter
+from epigrad_ros.live.parameter import parameter
 
 
 @dataclass

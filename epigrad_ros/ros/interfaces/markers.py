@@ -11,8 +11,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from epigrad_ros.arm import ArmMemory, Examples, JointBox, ToolBox, ToolSphere
 from epigrad_ros.checks import Array
+from epigrad_ros.live.state import NodeState
 from epigrad_ros.ros import convert
-from epigrad_ros.ros.keeper import Keeper
 
 KNOWN, UNLEARNED, ANSWER = (0.2, 0.5, 0.9, 0.5), (0.9, 0.2, 0.1, 0.4), (0.1, 0.8, 0.2, 0.7)
 WORKSPACE_POINTS = 1000
@@ -23,18 +23,18 @@ FAR = 10.0  # metres; where a box without a side is cut off
 
 
 class Markers:
-    def __init__(self, node: Node, keeper: Keeper, qos: Any) -> None:
-        self._node, self._keeper = node, keeper
+    def __init__(self, node: Node, state: NodeState, qos: Any) -> None:
+        self._node, self._state = node, state
         self._publisher = node.create_publisher(MarkerArray, "~/markers", qos)
         self.answer: tuple[Any, float] | None = None  # the last target that was solved, and its uncertainty
 
     def publish(self) -> None:
         if not self._publisher.get_subscription_count():
             return
-        arm = self._keeper.known.arm
+        arm = self._state.known.arm
         markers = [Marker(action=Marker.DELETEALL), *(self._shapes(arm) if arm else ())]
         for number, marker in enumerate(markers):
-            marker.id, marker.header.frame_id = number, self._keeper.known.frame or "world"
+            marker.id, marker.header.frame_id = number, self._state.known.frame or "world"
         self._publisher.publish(MarkerArray(markers=markers))
 
     def _shapes(self, arm: ArmMemory) -> Iterator[Marker]:

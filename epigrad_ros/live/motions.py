@@ -10,42 +10,44 @@ from epigrad_ros.arm.ik.following import Move, timed
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.node_store import MAX_MOTIONS
+from epigrad_ros.live.state import Knowledge, NodeState
 from epigrad_ros.motion import Demonstration, MotionMemory
-from epigrad_ros.ros.keeper import Keeper, Knowledge
 
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 POSITION = POSE[:3]
-ROLLOUTS = 256  # tried for one trajectory: a branch taken 3% of the time is missed once in 2,000 calls
+MAX_ROLLOUTS = 256  # tried for one trajectory: a branch taken 3% of the time is missed once in 2,000 calls
 SEARCH_TIME = 2.0  # seconds after which no further rollout is tried
 TURN = 2 * np.pi
 
 
 def columns_of(motion: MotionMemory) -> tuple[str, ...]:
+    """The names of a motion's columns: joints, `POSITION` or `POSE`."""
     return motion.joint_names or POSE
 
 
-def of_the_tool(arm: ArmMemory | None, columns: Sequence[str]) -> bool:
+def is_tool_pose(arm: ArmMemory | None, columns: Sequence[str]) -> bool:
     """Whether these are the columns of a tool pose. A gantry whose joints are called x, y and z keeps them."""
     return set(columns) in (set(POSE), set(POSITION)) and not (arm and set(columns) <= set(arm.joint_names))
 
 
 def demonstration(arm: ArmMemory | None, names: list[str], states: Array, times: list[float]) -> Demonstration:
-    """Named columns as a motion takes them: a pose's in order, and continuous joints without their jumps."""
-    if of_the_tool(arm, names):
+    """`states` (N, len(names)) at `times` (s) as a motion takes them: a pose in order, continuous joints unwrapped."""
+    if is_tool_pose(arm, names):
         states = states[:, [names.index(name) for name in POSE[: len(names)]]]
         return Demonstration(states, np.array(times), POSITION if len(names) == len(POSITION) else None)
     if arm is not None:
-        _places(arm, names)
+        _joint_columns(arm, names)
         states = np.where(_continuous(arm, names), np.unwrap(states, axis=0), states)
     return Demonstration(states, np.array(times), tuple(names))
 
 
-def teach(keeper: Keeper, known: Knowledge, name: str, shown: list[Demonstration]) -> MotionMemory:
+def learn(state: NodeState, known: Knowledge, name: str, shown: list[Demonstration]) -> MotionMemory:
+    """Add demonstrations to the motion `name`, which is made if it is new."""
     motion = known.motions.get(name)
     if motion is None:
         if len(known.motions) >= MAX_MOTIONS:
             raise EpigradError(f"the node holds {MAX_MOTIONS} motions, which is the limit; forget one first")
-        motion = MotionMemory(keeper.settings.seed, executor=keeper.executor)
+        motion = MotionMemory(state.settings.seed, executor=state.executor)
     columns = columns_of(motion) if motion.count else shown[0].joint_names or POSE
     for each in shown:
         if set(given := each.joint_names or POSE) != set(columns):
@@ -61,35 +63,36 @@ def forget(known: Knowledge, name: str) -> str:
     return "forgot the motion"
 
 
-def state_of(keeper: Keeper, motion: MotionMemory, expected: Array | None) -> Array:
-    """Where the arm is now, in the motion's columns. Continuous joints are on the turn nearest to `expected`."""
-    known, columns = keeper.known, columns_of(motion)
-    if of_the_tool(known.arm, columns):
-        arm = known.needed_arm()
-        tool = arm.predict(keeper.current(arm.joint_names))
+def current_state(state: NodeState, motion: MotionMemory, expected: Array | None) -> Array:
+    """(columns,): where the arm is now, in the motion's terms. Continuous joints are on the turn nearest `expected`."""
+    known, columns = state.known, columns_of(motion)
+    if is_tool_pose(known.arm, columns):
+        arm = known.require_arm()
+        tool = arm.predict(state.current_joints(arm.joint_names))
         if not motion.poses:
             return tool.position
         if tool.orientation is None:
             raise EpigradError("the motion has orientations, but the arm's memory learned positions only")
         return np.concatenate([tool.position, tool.orientation])
-    state = keeper.current(columns)
+    joints = state.current_joints(columns)
     if known.arm is None or not (continuous := _continuous(known.arm, columns)).any():
-        return state
-    return state + _turns(continuous, state, motion.branches[0].path[0] if expected is None else expected)
+        return joints
+    return joints + _turns(continuous, joints, motion.branches[0].path[0] if expected is None else expected)
 
 
-def perform(keeper: Keeper, motion: MotionMemory, seed: int | None, start: Array | None) -> Move:
+def sample_move(state: NodeState, motion: MotionMemory, seed: int | None, start: Array | None) -> Move:
     """A timed rollout that keeps within the limits and out of what is unlearned, also on the way from `start`.
 
-    It and `start` are in the order of `joints_moved`. Without a start, the arm gets half a turn's time to arrive.
+    It and `start` (n,) are in the order of `joints_moved`. Without a start, the first point is given as long as
+    half a turn of a joint takes.
     """
-    arm, speed = keeper.known.arm, keeper.settings.max_joint_speed
+    arm, speed = state.known.arm, state.settings.max_joint_speed
     deadline, cause = time.monotonic() + SEARCH_TIME, ""
     seeds, tried = np.random.default_rng(seed), 0
-    while tried < ROLLOUTS and time.monotonic() < deadline:
+    while tried < MAX_ROLLOUTS and time.monotonic() < deadline:
         rollout = motion.rollouts(seed=int(seeds.integers(2**63)))
         states, tried = rollout.states[0], tried + 1
-        joints = _joint_path(keeper.known, columns_of(motion), states, start)
+        joints = _joint_path(state.known, columns_of(motion), states, start)
         if isinstance(joints, str):
             cause = joints
         elif arm and not arm.allows_path(joints if start is None else np.vstack([start, joints])):
@@ -103,14 +106,14 @@ def perform(keeper: Keeper, motion: MotionMemory, seed: int | None, start: Array
 def joints_moved(known: Knowledge, motion: MotionMemory) -> tuple[str, ...]:
     """The joints of a trajectory of this motion."""
     columns = columns_of(motion)
-    return known.needed_arm().joint_names if known.arm or of_the_tool(None, columns) else columns
+    return known.require_arm().joint_names if known.arm or is_tool_pose(None, columns) else columns
 
 
 def _joint_path(known: Knowledge, columns: Sequence[str], states: Array, start: Array | None) -> Array | str:
     """The joints that go through a rollout's `states`, or why there are none."""
     if (arm := known.arm) is None:
         return states
-    if of_the_tool(arm, columns):
+    if is_tool_pose(arm, columns):
         if not arm.ready:
             raise EpigradError(f"not ready: {known.lacks}")
         path = arm.solve_path(states[:, :3], states[:, 3:] if len(columns) == len(POSE) else None, start)
@@ -118,11 +121,11 @@ def _joint_path(known: Knowledge, columns: Sequence[str], states: Array, start: 
     if start is None and len(columns) < len(arm.joint_names):
         raise EpigradError("the motion moves only some joints, and joint_states does not say where the others are now")
     joints = np.zeros((len(states), len(arm.joint_names))) + (0.0 if start is None else start)
-    joints[:, _places(arm, columns)] = states
+    joints[:, _joint_columns(arm, columns)] = states
     return joints if start is None else joints + _turns(_continuous(arm, arm.joint_names), joints[0], start)
 
 
-def _places(arm: ArmMemory, names: Sequence[str]) -> list[int]:
+def _joint_columns(arm: ArmMemory, names: Sequence[str]) -> list[int]:
     if unknown := [name for name in names if name not in arm.joint_names]:
         raise EpigradError(
             f"the motion has the unknown joint '{unknown[0]}'; the arm has: {', '.join(arm.joint_names)}"

@@ -1,4 +1,4 @@
-"""What the node knows, and the record of what became of each change. Every part of the node shares one keeper."""
+"""What the node knows, and the record of what became of each change."""
 
 import threading
 import time
@@ -13,16 +13,18 @@ from epigrad_ros.arm import ArmMemory
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.node_store import Stored
+from epigrad_ros.live.settings import Settings
 from epigrad_ros.motion import MotionMemory
 from epigrad_ros.recording import Pairer
-from epigrad_ros.ros.settings import Settings
 
-REMEMBERED = 100  # acknowledgements in the status
-LONGEST_TEXT = 1000  # characters of one, which may quote what a user sent
+MAX_ACKNOWLEDGEMENTS = 100  # acknowledgements in the status
+MAX_TEXT_LENGTH = 1000  # characters of one, which may quote what a user sent
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Acknowledgement:
+    """What became of one change. The fields are those of the message of this name."""
+
     number: int
     action: str
     name: str
@@ -52,7 +54,8 @@ class Knowledge:
         causes = [self.arm.report.lacks if self.arm else "no samples yet", self.stream_problem, self.pairer.waiting]
         return "; ".join(filter(None, causes))
 
-    def needed_arm(self) -> ArmMemory:
+    def require_arm(self) -> ArmMemory:
+        """The arm's memory, ready or not, or an error if the joints are still unknown."""
         if self.arm is None:
             raise EpigradError(f"not ready: {self.lacks}")
         return self.arm
@@ -66,17 +69,20 @@ class Knowledge:
         return name, motions[name]
 
     def check_frame(self, frame: str) -> None:
+        """Refuse a frame other than that of the samples. An empty one means theirs."""
         if frame and (own := self.frame) and frame.lstrip("/") != own.lstrip("/"):
             raise EpigradError(f"frame_id is '{frame}', but the samples are in '{own}'; transform it first")
 
 
-class Keeper:
-    def __init__(self, settings: Settings, executor: Executor) -> None:
+class NodeState:
+    """Shared by every part and thread of the node. Fits run in `executor`."""
+
+    def __init__(self, settings: Settings, executor: Executor | None = None) -> None:
         self.settings = settings
         self.executor = executor
-        self.news = threading.Event()  # the status is out of date
+        self.status_due = threading.Event()  # the status is out of date
         self._lock = threading.Lock()
-        self._outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
+        self._acknowledgements: deque[Acknowledgement] = deque(maxlen=MAX_ACKNOWLEDGEMENTS)
         self.start_from(Stored(None, {}))
 
     def start_from(self, stored: Stored) -> None:
@@ -126,8 +132,8 @@ class Keeper:
             "executor": self.executor,
         }
 
-    def current(self, names: Sequence[str]) -> Array:
-        """The present values of these joints, or an error if they are too old to move from."""
+    def current_joints(self, names: Sequence[str]) -> Array:
+        """(len(names),): the present joints in rad or m, or an error if they are too old to move from."""
         latest = self.known.pairer.latest(names)
         if latest is None:
             raise EpigradError(f"the current pose is unknown: joint_states has not given all of {', '.join(names)}")
@@ -139,11 +145,13 @@ class Keeper:
 
     def acknowledge(self, action: str, name: str, accepted: bool, message: str) -> None:
         with self._lock:
-            number = self._outcomes[-1].number + 1 if self._outcomes else 1
-            self._outcomes.append(Outcome(number, action, name[:LONGEST_TEXT], accepted, message[:LONGEST_TEXT]))
-        self.news.set()
+            number = self._acknowledgements[-1].number + 1 if self._acknowledgements else 1
+            self._acknowledgements.append(
+                Acknowledgement(number, action, name[:MAX_TEXT_LENGTH], accepted, message[:MAX_TEXT_LENGTH])
+            )
+        self.status_due.set()
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def acknowledgements(self) -> list[Acknowledgement]:
         with self._lock:
-            return list(self._outcomes)
+            return list(self._acknowledgements)

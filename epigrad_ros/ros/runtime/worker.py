@@ -18,11 +18,11 @@ NICENESS = 5  # queries come first, but busy clients must not starve a fit
 ATTEMPTS = 2  # a worker that was killed is replaced, and its job tried again
 
 
-class Fitter(ThreadPoolExecutor):
+class FitWorker(ThreadPoolExecutor):
     """An executor with one worker process. The worker ends when its pipe closes, so it cannot outlive this process."""
 
     def __init__(self) -> None:
-        super().__init__(max_workers=1, thread_name_prefix="fitter")
+        super().__init__(max_workers=1, thread_name_prefix="worker")
         self._lock = threading.Lock()
         self._closed = False
         self._worker = _start()

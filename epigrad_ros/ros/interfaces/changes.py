@@ -13,18 +13,21 @@ from rclpy.serialization import deserialize_message
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.live import motions
+from epigrad_ros.live.state import Knowledge, NodeState
+from epigrad_ros.live.tracking import MotionTracker
+from epigrad_ros.live.unlearning import lift, unlearn_branch
 from epigrad_ros.motion import Demonstration
 from epigrad_ros.msg import Unlearn
-from epigrad_ros.ros import convert, limits, repertoire, unlearning
-from epigrad_ros.ros.keeper import Keeper, Knowledge
-from epigrad_ros.ros.lane import Lane, cause_of
-from epigrad_ros.ros.learning import Learning
-from epigrad_ros.ros.motions import Motions
-from epigrad_ros.ros.saving import Saving
+from epigrad_ros.ros import convert, limits
+from epigrad_ros.ros.interfaces import unlearning
+from epigrad_ros.ros.interfaces.learning import Learning
+from epigrad_ros.ros.interfaces.saving import Saving
+from epigrad_ros.ros.runtime.threads import CallbackThread, cause_of
 
-EVERY_MESSAGE = QoSProfile(depth=limits.MAX_WAITING_CHANGES)
-PATIENCE = 0.1  # seconds between looks at whether to stop
-BATCH = 50  # demonstrations learned in one fit; their acknowledgements fit in one status
+RELIABLE_QOS = QoSProfile(depth=limits.MAX_WAITING_CHANGES)
+STOP_POLL_PERIOD = 0.1  # seconds between looks at whether to stop
+MAX_BATCH = 50  # demonstrations learned in one fit; their acknowledgements fit in one status
 
 
 @dataclass
@@ -39,16 +42,22 @@ class _Job:
 
 class Changes:
     def __init__(
-        self, node: Node, keeper: Keeper, learning: Learning, motions: Motions, saving: Saving, lane: Lane
+        self,
+        node: Node,
+        state: NodeState,
+        learning: Learning,
+        tracker: MotionTracker,
+        saving: Saving,
+        thread: CallbackThread,
     ) -> None:
-        self._node, self._keeper, self._learning, self._motions, self._saving = node, keeper, learning, motions, saving
+        self._node, self._state, self._learning, self._tracker, self._saving = node, state, learning, tracker, saving
         self._jobs: deque[_Job] = deque()
         self._arrival = threading.Condition()
-        lane.subscribe(Unlearn, "~/unlearn", self._on_unlearn, EVERY_MESSAGE, raw=True)
-        lane.subscribe(JointTrajectory, "~/demonstration", self._on_demonstration, EVERY_MESSAGE, raw=True)
+        thread.subscribe(Unlearn, "~/unlearn", self._on_unlearn, RELIABLE_QOS, raw=True)
+        thread.subscribe(JointTrajectory, "~/demonstration", self._on_demonstration, RELIABLE_QOS, raw=True)
 
     def _on_demonstration(self, data: bytes) -> None:
-        job = _Job(self._keeper.known, len(data), "demonstration")
+        job = _Job(self._state.known, len(data), "demonstration")
         try:
             message = _decoded(data, JointTrajectory)
             job.name = limits.short("header.frame_id", message.header.frame_id) or "default"
@@ -58,7 +67,7 @@ class Changes:
             self._refuse(job, error)
 
     def _on_unlearn(self, data: bytes) -> None:
-        job = _Job(self._keeper.known, len(data))
+        job = _Job(self._state.known, len(data))
         try:
             message = _decoded(data, Unlearn)
             job.name = message.lift or message.forget_motion or message.name
@@ -72,16 +81,16 @@ class Changes:
             example = _demonstration_of(known, message.branch)
             job.work = functools.partial(_drop_branch, job, message.branch.header.frame_id, example)
         elif kind == "forget_motion":
-            job.work = functools.partial(repertoire.forget, known, job.name)
+            job.work = functools.partial(motions.forget, known, job.name)
         elif job.action == "forget":
             job.work = functools.partial(
                 self._forget, unlearning.forgetting(known, kind, message, self._learning.now())
             )
         elif kind == "lift":
-            unlearning.lift(known, job.name)
+            lift(known, job.name)
             self._accept(job, "allowed again")
         else:
-            job.name = unlearning.keep_out(self._keeper, known, kind, message)
+            job.name = unlearning.keep_out(self._state, known, kind, message)
             self._accept(job, f"unlearned: {kind}")
         if job.work:
             self._queue(job)
@@ -103,17 +112,17 @@ class Changes:
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
             with self._arrival:
-                if not self._arrival.wait_for(lambda: self._jobs, PATIENCE):
+                if not self._arrival.wait_for(lambda: self._jobs, STOP_POLL_PERIOD):
                     continue
                 batch = [self._jobs.popleft()]
-                while self._jobs and len(batch) < BATCH and _same_lesson(batch[0], self._jobs[0]):
+                while self._jobs and len(batch) < MAX_BATCH and _same_fit(batch[0], self._jobs[0]):
                     batch.append(self._jobs.popleft())
             self._do(batch)
 
     def _do(self, batch: list[_Job]) -> None:
         first = batch[0]
         try:
-            done = first.work() if first.work else self._teach(batch)
+            done = first.work() if first.work else self._learn_motion(batch)
         except Exception as error:
             if len(batch) == 1:
                 self._refuse(first, error)
@@ -124,29 +133,27 @@ class Changes:
             for job in batch:
                 self._accept(job, done)
 
-    def _teach(self, batch: list[_Job]) -> str:
+    def _learn_motion(self, batch: list[_Job]) -> str:
         known, name = batch[0].known, batch[0].name
         shown = [job.demonstration for job in batch if job.demonstration]
-        motion = repertoire.teach(self._keeper, known, name, shown)
-        self._motions.choose(name)
+        motion = motions.learn(self._state, known, name, shown)
+        self._tracker.choose(name)
         return f"learned; demonstrations: {motion.count:,}, branches: {len(motion.branches)}"
 
     def _accept(self, job: _Job, message: str) -> None:
-        self._keeper.acknowledge(job.action, job.name, True, message)
+        self._state.acknowledge(job.action, job.name, True, message)
         self._saving.soon()
 
     def _refuse(self, job: _Job, error: Exception) -> None:
-        self._keeper.acknowledge(job.action, job.name, False, cause_of(self._node, error))
+        self._state.acknowledge(job.action, job.name, False, cause_of(self._node, error))
 
 
-def _same_lesson(one: _Job, other: _Job) -> bool:
+def _same_fit(one: _Job, other: _Job) -> bool:
     return one.action == other.action == "demonstration" and one.name == other.name and one.known is other.known
 
 
 def _drop_branch(job: _Job, motion_name: str, example: Demonstration) -> str:
-    motion_name, motion = job.known.named_motion(motion_name)
-    unlearning.check_unused(job.known, job.name)
-    job.name = motion.unlearn(example, job.name or unlearning.unused_name(job.known, f"{motion_name} branch"))
+    motion_name, job.name = unlearn_branch(job.known, motion_name, example, job.name)
     return f"unlearned: a branch of '{motion_name}'"
 
 
@@ -164,4 +171,4 @@ def _demonstration_of(known: Knowledge, trajectory: Any) -> Demonstration:
     if (largest := abs(states).max()) > limits.MAX_VALUE:
         raise EpigradError(f"points has a position of size {largest:g}; the limit is {limits.MAX_VALUE:,}")
     times = [convert.seconds(point.time_from_start) for point in trajectory.points]
-    return repertoire.demonstration(known.arm, names, states, times)
+    return motions.demonstration(known.arm, names, states, times)

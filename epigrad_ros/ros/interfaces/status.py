@@ -6,16 +6,16 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from epigrad_ros.arm import Examples, JointBox, ToolSphere
+from epigrad_ros.live.motions import columns_of
+from epigrad_ros.live.state import NodeState
 from epigrad_ros.motion import MotionMemory
 from epigrad_ros.msg import Acknowledgement, Count, Motion, Region, Status
-from epigrad_ros.ros import repertoire
-from epigrad_ros.ros.keeper import Keeper
 
 
-def status_of(keeper: Keeper) -> Any:
+def status_of(state: NodeState) -> Any:
     # Read first, so that the rest is never older than what they acknowledge.
-    status = Status(acknowledgements=[Acknowledgement(**vars(outcome)) for outcome in keeper.outcomes])
-    known = keeper.known
+    status = Status(acknowledgements=[Acknowledgement(**vars(outcome)) for outcome in state.acknowledgements])
+    known = state.known
     status.header.frame_id, status.lag = known.frame, float(known.pairer.lag or 0.0)
     dropped = {**dataclasses.asdict(known.pairer.counts), "refused": known.refused_samples}
     status.dropped = [Count(reason=reason, count=count) for reason, count in dropped.items() if reason != "paired"]
@@ -23,7 +23,7 @@ def status_of(keeper: Keeper) -> Any:
         report = arm.report
         status.joint_names = list(arm.joint_names)
         status.joint_kinds = [joint.kind.name.lower() for joint in report.joints]
-        status.command_joints = list(keeper.settings.command_joints or arm.joint_names)
+        status.command_joints = list(state.settings.command_joints or arm.joint_names)
         status.ready, status.has_orientation = bool(report.ready), bool(report.has_orientation)
         status.error, status.orientation_error = float(report.error), float(report.orientation_error)
         status.samples, status.earlier_samples = int(report.samples), int(report.earlier_samples)
@@ -49,7 +49,7 @@ def _region(name: str, region: Any) -> Any:
 def _motion(name: str, motion: MotionMemory) -> Any:
     return Motion(
         name=name,
-        columns=list(repertoire.columns_of(motion)),
+        columns=list(columns_of(motion)),
         demonstrations=motion.count,
         duration=float(motion.duration or 0.0),
         branches=[branch.probability for branch in motion.branches],

@@ -9,30 +9,30 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
-from epigrad_ros.arm import ArmMemory, Samples
-from epigrad_ros.errors import EpigradError
+from epigrad_ros.arm import Samples
+from epigrad_ros.live.learning import observe
+from epigrad_ros.live.state import Knowledge, NodeState
 from epigrad_ros.msg import Surprise
 from epigrad_ros.ros import convert
-from epigrad_ros.ros.keeper import Keeper, Knowledge
-from epigrad_ros.ros.lane import Lane, cause_of, guarded
+from epigrad_ros.ros.runtime.threads import CallbackThread, call_logging_errors, cause_of
 
-STREAM = QoSProfile(depth=2000, reliability=ReliabilityPolicy.BEST_EFFORT)  # matches every kind of publisher
+STREAM_QOS = QoSProfile(depth=2000, reliability=ReliabilityPolicy.BEST_EFFORT)  # matches every kind of publisher
 PERIOD = 0.1  # seconds between batches
 
 
 class Learning:
-    def __init__(self, node: Node, keeper: Keeper, lane: Lane) -> None:
-        self._node, self._keeper = node, keeper
+    def __init__(self, node: Node, state: NodeState, thread: CallbackThread) -> None:
+        self._node, self._state = node, state
         self._lock = threading.Lock()
         self._newest: tuple[float, float] | None = None  # the last pose's stamp, and when it came
         self._surprise = node.create_publisher(Surprise, "~/surprise", 1000)
-        lane.subscribe(JointState, "joint_states", self._on_joints, STREAM, drain=True)
-        lane.subscribe(PoseStamped, "tool_pose", self._on_pose, STREAM, drain=True)
-        lane.subscribe(PointStamped, "tool_point", self._on_point, STREAM, drain=True)
+        thread.subscribe(JointState, "joint_states", self._on_joints, STREAM_QOS, drain=True)
+        thread.subscribe(PoseStamped, "tool_pose", self._on_pose, STREAM_QOS, drain=True)
+        thread.subscribe(PointStamped, "tool_point", self._on_point, STREAM_QOS, drain=True)
 
-    def _on_joints(self, state: Any) -> None:
-        stamp = convert.seconds(state.header.stamp)
-        self._keeper.known.pairer.add_joints(stamp, state.name, state.position, time.monotonic())
+    def _on_joints(self, joint_state: Any) -> None:
+        stamp = convert.seconds(joint_state.header.stamp)
+        self._state.known.pairer.add_joints(stamp, joint_state.name, joint_state.position, time.monotonic())
 
     def _on_pose(self, message: Any) -> None:
         self._add_pose(message.header, convert.xyz(message.pose.position), convert.xyzw(message.pose.orientation))
@@ -44,7 +44,7 @@ class Learning:
         stamp, now = convert.seconds(header.stamp), time.monotonic()
         if stamp:
             self._newest = stamp, now
-        self._keeper.known.pairer.add_pose(stamp, position, orientation, now, header.frame_id)
+        self._state.known.pairer.add_pose(stamp, position, orientation, now, header.frame_id)
 
     def now(self) -> float:
         """The present on the clock that stamps the poses, which need not be this machine's."""
@@ -55,12 +55,12 @@ class Learning:
 
     def run(self, stop: threading.Event) -> None:
         while not stop.wait(PERIOD):
-            guarded(self._node, self.catch_up)
+            call_logging_errors(self._node, self.catch_up)
 
     def catch_up(self) -> None:
         """Learn the samples that have come so far."""
         with self._lock:
-            known = self._keeper.known
+            known = self._state.known
             samples = known.pairer.take(time.monotonic())
             if samples is None:
                 return
@@ -72,27 +72,10 @@ class Learning:
                 known.refused_samples += len(samples)
 
     def _learn(self, known: Knowledge, samples: Samples) -> None:
-        learning = self._keeper.settings.learn
-        if known.arm is None:
-            known.arm = self._keeper.new_arm(known.pairer.joint_names)
-        arm = known.arm
-        arm.frame = known.frame
-        measured = (samples.joints, samples.positions, _orientations_for(arm, samples))
-        if learning:
-            observed = arm.observe(*measured, samples.times)
-            surprises, verdicts = observed.surprise, [verdict.name.lower() for verdict in observed.verdicts]
-        elif arm.ready:
-            surprises, verdicts = arm.surprise(*measured), [Surprise.SCORED] * len(samples)
-        else:
-            raise EpigradError("the parameter learn is false")
+        surprises, verdicts = observe(self._state, known, samples)
         if self._surprise.get_subscription_count():
             message = Surprise()
-            message.header.frame_id = arm.frame
+            message.header.frame_id = known.frame
             for stamp, surprise, verdict in zip(samples.times.tolist(), surprises.tolist(), verdicts, strict=True):
                 message.header.stamp, message.surprise, message.verdict = convert.stamp_of(stamp), surprise, verdict
                 self._surprise.publish(message)
-
-
-def _orientations_for(arm: ArmMemory, samples: Samples) -> Any:
-    """A memory of positions goes on with the positions of full poses."""
-    return samples.orientations if arm.report.has_orientation or not arm.report.samples else None

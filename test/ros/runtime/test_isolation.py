@@ -5,14 +5,14 @@ import sys
 import psutil
 from support.processes import wait_for, wait_until_gone
 
-from epigrad_ros.ros.isolation import Child, private_domain
+from epigrad_ros.ros.runtime.isolation import Child, private_domain
 
 STUBBORN = "trap '' INT TERM; sleep 600 & echo started; wait"
 
 
 def test_domains_held_together_differ_and_discovery_stays_on_localhost(monkeypatch):
     monkeypatch.setenv("ROS_STATIC_PEERS", "localhost")
-    monkeypatch.setattr("epigrad_ros.ros.isolation.DOMAINS", range(5, 10))
+    monkeypatch.setattr("epigrad_ros.ros.runtime.isolation.DOMAINS", range(5, 10))
     before = dict(os.environ)
     with private_domain() as first, private_domain() as second, private_domain() as third:
         assert len({first, second, third}) == 3
@@ -38,7 +38,7 @@ def test_stopping_kills_a_child_that_ignores_signals_and_all_that_it_started():
 
 def test_children_end_when_their_parent_is_killed():
     code = f"""
-from epigrad_ros.ros.isolation import Child
+from epigrad_ros.ros.runtime.isolation import Child
 import time
 child = Child(["sh", "-c", {STUBBORN!r}])
 while not child.output: time.sleep(0.01)

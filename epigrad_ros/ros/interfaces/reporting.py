@@ -9,74 +9,74 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from epigrad_ros.live.state import NodeState
+from epigrad_ros.live.tracking import MotionTracker
 from epigrad_ros.msg import Status
-from epigrad_ros.ros.keeper import Keeper
-from epigrad_ros.ros.lane import guarded
-from epigrad_ros.ros.markers import Markers
-from epigrad_ros.ros.motions import Motions
-from epigrad_ros.ros.saving import Saving
-from epigrad_ros.ros.status import diagnose, status_of
+from epigrad_ros.ros.interfaces.markers import Markers
+from epigrad_ros.ros.interfaces.saving import Saving
+from epigrad_ros.ros.interfaces.status import diagnose, status_of
+from epigrad_ros.ros.runtime.threads import call_logging_errors
 
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+LATCHED_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 PERIOD = 1.0  # seconds between reports when nothing happens
-GLANCE = 0.05  # seconds between looks at whether something has
-CHANGE_WARNING = 60.0  # seconds for which the diagnostics still warn of a change that was adapted to
+POLL_PERIOD = 0.05  # seconds between looks at whether something has
+CHANGE_WARNING_TIME = 60.0  # seconds for which the diagnostics still warn of a change that was adapted to
 
 
 class Reporting:
-    def __init__(self, node: Node, keeper: Keeper, saving: Saving, motions: Motions, markers: Markers) -> None:
-        self._node, self._keeper, self._saving, self._motions, self._markers = node, keeper, saving, motions, markers
-        self._status = node.create_publisher(Status, "~/status", LATCHED)
+    def __init__(self, node: Node, state: NodeState, saving: Saving, tracker: MotionTracker, markers: Markers) -> None:
+        self._node, self._state, self._saving, self._tracker, self._markers = node, state, saving, tracker, markers
+        self._status = node.create_publisher(Status, "~/status", LATCHED_QOS)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._logged = 0  # the number of the last acknowledgement in the log
         self._changed_at = -math.inf
-        self._arm: Any = keeper.known.arm
-        self._state = (False, False, self._arm.report.changes if self._arm else 0)  # ready, changed, changes
+        self._arm: Any = state.known.arm
+        self._phase = (False, False, self._arm.report.changes if self._arm else 0)  # ready, changed, changes
 
     def run(self, stop: threading.Event) -> None:
-        due, news = 0.0, self._keeper.news
+        due, status_due = 0.0, self._state.status_due
         while not stop.is_set():
-            guarded(self._node, self._notice)
+            call_logging_errors(self._node, self._notice)
             periodic = time.monotonic() >= due
-            if periodic or news.is_set():
-                news.clear()
-                guarded(self._node, self.report)
+            if periodic or status_due.is_set():
+                status_due.clear()
+                call_logging_errors(self._node, self.report)
             if periodic:
                 due = time.monotonic() + PERIOD
-                guarded(self._node, self._markers.publish)
-            news.wait(GLANCE)
+                call_logging_errors(self._node, self._markers.publish)
+            status_due.wait(POLL_PERIOD)
 
     def _notice(self) -> None:
-        """Turn what the memory has noticed by itself into news."""
-        keeper, arm = self._keeper, self._keeper.known.arm
+        """Turn what the memory has noticed by itself into acknowledgements and a new status."""
+        state, arm = self._state, self._state.known.arm
         if arm is not self._arm:
-            self._arm, self._state, self._changed_at = arm, (False, False, 0), -math.inf
+            self._arm, self._phase, self._changed_at = arm, (False, False, 0), -math.inf
         if arm is None:
             return
         report = arm.report
-        (was_ready, was_changed, changes), state = self._state, (report.ready, report.changed, report.changes)
-        if state == self._state:
+        (was_ready, was_changed, changes), phase = self._phase, (report.ready, report.changed, report.changes)
+        if phase == self._phase:
             return
-        self._state = state
+        self._phase = phase
         if report.changed and not was_changed:
-            keeper.acknowledge("adapt", "", True, f"the arm has changed: {report.change}")
+            state.acknowledge("adapt", "", True, f"the arm has changed: {report.change}")
         elif not report.changed and (was_changed or report.changes > changes):
             self._changed_at = time.monotonic()
-            keeper.acknowledge("adapt", "", True, f"adapted to a change: {report.change}")
+            state.acknowledge("adapt", "", True, f"adapted to a change: {report.change}")
         elif report.ready and not was_ready:
             self._node.get_logger().info(
                 f"Ready: {report.samples:,} samples, held-out error {report.error * 1e3:.3g} mm."
             )
-        keeper.news.set()
+        state.status_due.set()
 
     def report(self) -> None:
-        node, known = self._node, self._keeper.known
-        status = status_of(self._keeper)
+        node, known = self._node, self._state.known
+        status = status_of(self._state)
         status.header.stamp = node.get_clock().now().to_msg()
         status.saved, status.file_problem = self._saving.saved, self._saving.problem
-        status.running_motion = self._motions.running
+        status.running_motion = self._tracker.running
         self._status.publish(status)
-        recently = time.monotonic() - self._changed_at < CHANGE_WARNING
+        recently = time.monotonic() - self._changed_at < CHANGE_WARNING_TIME
         entries = diagnose(
             node.get_fully_qualified_name(), status, known.stream_problem or known.pairer.waiting, recently
         )

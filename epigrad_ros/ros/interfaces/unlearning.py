@@ -9,8 +9,9 @@ from epigrad_ros import checks
 from epigrad_ros.arm import ArmMemory, JointBox, ToolBox, ToolSphere
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.live.state import Knowledge, NodeState
+from epigrad_ros.live.unlearning import check_unused
 from epigrad_ros.ros import convert, limits
-from epigrad_ros.ros.keeper import Keeper, Knowledge
 
 # Each kind of request: the action that its acknowledgement names, and the fields that ask for it.
 KINDS = {
@@ -40,15 +41,15 @@ def kind_of(message: Any) -> str:
     return kinds[0]
 
 
-def keep_out(keeper: Keeper, known: Knowledge, kind: str, message: Any) -> str:
+def keep_out(state: NodeState, known: Knowledge, kind: str, message: Any) -> str:
     """Unlearn a place, and return its name."""
-    arm = known.needed_arm()
+    arm = known.require_arm()
     known.check_frame(message.frame_id)
     check_unused(known, message.name)
     if kind == "examples":
         return arm.unlearn(_configurations(arm, "examples", message), message.name)
     if kind == "current_pose":
-        return arm.unlearn(keeper.current(arm.joint_names), message.name)
+        return arm.unlearn(state.current_joints(arm.joint_names), message.name)
     if kind == "joint box":
         return arm.unlearn(_joint_box(arm, message), message.name)
     if kind == "tool box":
@@ -58,27 +59,9 @@ def keep_out(keeper: Keeper, known: Knowledge, kind: str, message: Any) -> str:
     return arm.unlearn(ToolSphere(centre, checks.positive("sphere_radius", message.sphere_radius)), message.name)
 
 
-def lift(known: Knowledge, name: str) -> None:
-    holders = _holders(known)
-    if name not in holders:
-        raise EpigradError(f"nothing unlearned is called '{name}'; there are: {', '.join(holders) or 'none'}")
-    holders[name].lift(name)
-
-
-def check_unused(known: Knowledge, name: str) -> None:
-    """Places and branches share their names, because `lift` takes either."""
-    if name in _holders(known):
-        raise EpigradError(f"'{name}' is unlearned already; lift it first, or choose another name")
-
-
-def unused_name(known: Knowledge, stem: str) -> str:
-    holders = _holders(known)
-    return next(name for number in range(1, len(holders) + 2) if (name := f"{stem} {number}") not in holders)
-
-
 def forgetting(known: Knowledge, kind: str, message: Any, now: float) -> Callable[[], int]:
     """The call that forgets what the message names, and returns how many samples that was."""
-    arm = known.needed_arm()
+    arm = known.require_arm()
     if kind == "forget_samples":
         joints = _configurations(arm, "forget_samples", message)
         return lambda: arm.forget(joints)
@@ -87,11 +70,6 @@ def forgetting(known: Knowledge, kind: str, message: Any, now: float) -> Callabl
     else:
         first, last = _side("forget_between", message.forget_between, 2)
     return lambda: arm.forget(between=(first, last))
-
-
-def _holders(known: Knowledge) -> dict[str, Any]:
-    memories: list[Any] = [known.arm, *known.motions.values()]
-    return {entry.name: memory for memory in memories if memory is not None for entry in memory.unlearned}
 
 
 def _configurations(arm: ArmMemory, field: str, message: Any) -> Array:

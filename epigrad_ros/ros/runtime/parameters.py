@@ -14,12 +14,6 @@ Values = TypeVar("Values")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def parameter(default: Any, description: str, bounds: Any = None, *, of: Any = None, live: bool = False) -> Any:
-    """A field. `of` is the type of a list's entries; a `live` one can be set while the node runs."""
-    metadata = {"description": description, "bounds": bounds, "of": of, "live": live}
-    return dataclasses.field(default=default, metadata=metadata)
-
-
 def declare(node: Node, kind: type[Values]) -> Values:
     """Declare the fields of `kind` on `node`, and return their values. The live ones are kept up to date."""
     fields = {field.name: field for field in dataclasses.fields(kind)}  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""What a node runs on: its process, threads, fitting worker and parameters."""
