@@ -3,6 +3,7 @@
 from epigrad_ros.arm.arm_memory import ArmMemory
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.results import (
+    AxisFacts,
     JointFacts,
     JointKind,
     Observations,
@@ -19,6 +20,7 @@ from epigrad_ros.arm.warm_up import compile_kernels
 
 __all__ = [
     "ArmMemory",
+    "AxisFacts",
     "Chain",
     "Examples",
     "JointBox",

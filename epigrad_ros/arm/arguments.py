@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from epigrad_ros import checks
 from epigrad_ros.arm.ik.batches import Batch
-from epigrad_ros.arm.kinematics.record import MAX_JOINTS
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.record import MAX_EXAMPLES, MAX_REGIONS
 from epigrad_ros.arm.scene.regions import Examples, Unlearned
@@ -37,6 +37,21 @@ def checked_limits(limits: ArrayLike, names: tuple[str, ...]) -> Array:
         if not lower <= upper or lower == np.inf or upper == -np.inf:
             raise EpigradError(f"the limits of {name!r} run from {lower} to {upper}; expected lower ≤ upper")
     return array.copy()
+
+
+def checked_order(order: Sequence[str], names: tuple[str, ...]) -> Array:
+    """The columns of the joints named in `order`."""
+    stated = [] if isinstance(order, str) or not np.iterable(order) else list(order)
+    if not stated:
+        raise EpigradError(
+            f"order must be a list of joint names, from base to tool; this memory has: {', '.join(names)}"
+        )
+    for name in stated:
+        if not isinstance(name, str) or name not in names:
+            raise EpigradError(f"order has the unknown joint {name!r}; this memory has: {', '.join(names)}")
+        if stated.count(name) > 1:
+            raise EpigradError(f"order has {name!r} more than once")
+    return np.array([names.index(name) for name in stated])
 
 
 def check_unlearned(unlearned: tuple[Unlearned, ...], width: int) -> None:

@@ -11,9 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from epigrad_ros import archive, checks
-from epigrad_ros.arm.arguments import check_unlearned, checked_batch, checked_limits, checked_names, rows_to_forget
+from epigrad_ros.arm.arguments import (
+    check_unlearned,
+    checked_batch,
+    checked_limits,
+    checked_names,
+    checked_order,
+    rows_to_forget,
+)
 from epigrad_ros.arm.arm_file import ArmFile
 from epigrad_ros.arm.calibration.next_pose import suggest
+from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.ik import goal
 from epigrad_ros.arm.ik.acceptance import INVALID
 from epigrad_ros.arm.ik.batches import NOTHING, entry_point, follow
@@ -50,6 +58,7 @@ class ArmMemory(ArmFile):
         joint_names: The columns of every joint array.
         limits: (n, 2), infinite for a continuous joint. By default, the range seen in the samples.
         seed: The same seed and samples give the same answers.
+        order: The names of the joints that move the tool, from base to tool, for samples that cannot show it.
         frame: The name of the frame in which poses are measured; only kept and reported.
         capacity: The most samples that are stored. Past it, those that best cover the joint space stay.
         max_uncertainty: The epistemic error (m, root mean square) beyond which an answer is refused.
@@ -64,6 +73,7 @@ class ArmMemory(ArmFile):
         limits: ArrayLike | None = None,
         seed: int = 0,
         *,
+        order: Sequence[str] | None = None,
         frame: str = "",
         capacity: int = CAPACITY,
         max_uncertainty: float | None = None,
@@ -71,13 +81,13 @@ class ArmMemory(ArmFile):
         executor: Executor | None = None,
     ) -> None:
         self.joint_names, self.frame = checked_names(joint_names), frame
-        self._learner = Learner(
+        known = PriorKnowledge(
             self.joint_names,
             None if limits is None else checked_limits(limits, self.joint_names),
+            None if order is None else checked_order(order, self.joint_names),
             checks.whole("seed", seed, 0, 2**63 - 1),
-            checks.whole("capacity", capacity, 100, MAX_CAPACITY),
-            executor,
         )
+        self._learner = Learner(known, checks.whole("capacity", capacity, 100, MAX_CAPACITY), executor)
         self._max_uncertainty = None if max_uncertainty is None else checks.positive("max_uncertainty", max_uncertainty)
         self._time_budget = checks.positive("time_budget", time_budget)
         self._width = len(self.joint_names)
@@ -105,7 +115,7 @@ class ArmMemory(ArmFile):
     @property
     def report(self) -> Report:
         state = self._state
-        return report_of(state.history, state.snapshot.joints)
+        return report_of(state.history, state.snapshot.joints, state.snapshot.advice)
 
     @property
     def revision(self) -> int:
@@ -285,11 +295,11 @@ class ArmMemory(ArmFile):
     def suggest(self, count: int = 1) -> Array:
         """(count, n) configurations to measure next, within the limits and outside what was unlearned."""
         state, count = self._state, checks.whole("count", count, 1, MAX_SUGGESTIONS)
-        if state.snapshot.model is None and self._learner.limits is None:
+        if state.snapshot.model is None and self._learner.known.limits is None:
             raise EpigradError("a memory that is not ready can suggest poses only if it was given joint limits")
         visited = Samples.joined([state.history.current, state.history.detector.run])
         with one_thread():
-            rng = np.random.default_rng([self._learner.seed, len(visited)])
+            rng = np.random.default_rng([self._learner.known.seed, len(visited)])
             return suggest(state.snapshot, visited.thinned(1_000).joints, count, rng)
 
     def pack(self) -> dict[str, Any]:
@@ -297,8 +307,9 @@ class ArmMemory(ArmFile):
         return {
             "joint_names": self.joint_names,
             "frame": self.frame,
-            "limits": learner.limits,
-            "seed": learner.seed,
+            "limits": learner.known.limits,
+            "order": None if (order := learner.known.order) is None else [self.joint_names[joint] for joint in order],
+            "seed": learner.known.seed,
             "capacity": learner.capacity,
             "max_uncertainty": self._max_uncertainty,
             "history": state.history.pack(),
@@ -319,6 +330,8 @@ class ArmMemory(ArmFile):
             limits = section.array("limits", (len(names), 2), infinite=True)
         if max_uncertainty is None and "max_uncertainty" in section:
             max_uncertainty = section.value("max_uncertainty")
+        if options.get("order") is None and "order" in section:
+            options["order"] = section.array("order", (None,), str).tolist()
         saved = {"frame": section.value("frame", str), "capacity": section.value("capacity", int)}
         arm = cls(names, limits, section.value("seed", int), max_uncertainty=max_uncertainty, **saved, **options)
         history = History.unpack(section.section("history"), len(names))
@@ -341,7 +354,7 @@ class ArmMemory(ArmFile):
             joints = np.empty(width)
             figures = entry_point()(snapshot.record, snapshot.scene.record, what, place, turn, begin, joints, NOTHING)
             if not figures[0]:
-                return _record(Solution, (True, _SOLVED, joints, joints, figures[1], figures[2], ""))
+                return _record(Solution, (True, _SOLVED, joints, joints, figures[1], figures[2], "", figures[3]))
         target = checks.vector("position", position, 3)
         quaternion = None if orientation is None else checks.vector("orientation", orientation, 4)
         batch = checked_batch(state.snapshot, target, quaternion, start, many_starts=False)
@@ -354,8 +367,7 @@ class ArmMemory(ArmFile):
         return batch.solution(lacks_of(state.history))
 
     def _snapshot(self, history: History, unlearned: tuple[Unlearned, ...]) -> Snapshot:
-        learner = self._learner
-        return snapshot_of(history, unlearned, self.joint_names, learner.limits, self._max_uncertainty, learner.seed)
+        return snapshot_of(history, unlearned, self._learner.known, self._max_uncertainty)
 
     def _swap(self, history: History) -> None:
         with self._swapping:
@@ -370,5 +382,5 @@ class ArmMemory(ArmFile):
     def _swap_unlearned(self, unlearned: tuple[Unlearned, ...]) -> None:
         check_unlearned(unlearned, self._width)
         state = self._state
-        snapshot = state.snapshot.with_unlearned(unlearned, state.history, self._learner.seed)
+        snapshot = state.snapshot.with_unlearned(unlearned, state.history, self._learner.known.seed)
         self._state = _State(state.history, snapshot, state.revision + 1)

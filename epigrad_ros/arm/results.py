@@ -47,7 +47,8 @@ class Solution(NamedTuple):
     """On failure `joints` is the start, and `closest` the best attempt.
 
     `familiarity` runs from 0 to 1, with 0.5 at the edge of the known. The tool will be within `uncertainty` metres
-    of the target 19 times in 20. Both describe `closest`.
+    of the target 19 times in 20, and its orientation within `orientation_uncertainty` radians, which is NaN if none
+    was asked for. All three describe `closest`.
     """
 
     success: bool
@@ -57,6 +58,7 @@ class Solution(NamedTuple):
     familiarity: float
     uncertainty: float
     message: str
+    orientation_uncertainty: float
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Solutions:
     uncertainty: Array
     stopped_at: int | None
     message: str
+    orientation_uncertainty: Array
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,18 @@ class JointFacts:
 
 
 @dataclass(frozen=True)
+class AxisFacts:
+    """An axis of the chain. It turns (rad) or slides (m) by the sum of the joints in `drive`, each times its ratio.
+
+    `joint` is the one to which it belongs, or empty for a passive axis, which a linkage moves.
+    """
+
+    joint: str
+    kind: JointKind
+    drive: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
 class Report:
     """The errors are means over held-out samples, in metres and radians, and NaN before there is a model."""
 
@@ -128,3 +143,5 @@ class Report:
     changed: bool
     changes: int
     change: str
+    drift: float
+    axes: tuple[AxisFacts, ...]

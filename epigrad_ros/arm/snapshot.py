@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
+from epigrad_ros.arm.calibration.shortfall import advice
 from epigrad_ros.arm.ik.goal import TOLERANCE
 from epigrad_ros.arm.ik.seeds import SeedPool
 from epigrad_ros.arm.kinematics.chain import Chain, split_poses
@@ -22,7 +24,9 @@ from epigrad_ros.compiled import blank_record, put
 
 LEAST_SLACK = 4  # tolerances by which a descent that stalls, as at a singularity, may miss
 FEW_JOINTS_SLACK = 3.0  # held-out errors: with too few joints, a pose that the arm can take lies off the model by one
+STIFF = 0.01  # share of its largest gain, below which the arm cannot move its tool in some way
 MARGIN = 2.0  # held-out errors that the tool keeps from a region, so that the real tool stays out too
+MOSTLY_SURE = 0.05  # share of the limits in which answers may be refused as too uncertain without a word on why
 USUAL = 8_000  # poses against which examples are contrasted
 DRAWN_SHARE = 0.25  # at least this much of them is drawn evenly from the ranges seen
 
@@ -43,6 +47,7 @@ class Snapshot:
     bounds: Array
     joints: tuple[JointFacts, ...] = ()
     seeds: SeedPool | None = None
+    advice: str = ""  # on how to become sure in the rest of the bounds
 
     @property
     def chain(self) -> Chain | None:
@@ -84,14 +89,16 @@ class Snapshot:
 
 
 def snapshot_of(
-    history: History,
-    unlearned: tuple[Unlearned, ...],
-    names: tuple[str, ...],
-    limits: Array | None,
-    max_uncertainty: float | None,
-    seed: int,
+    history: History, unlearned: tuple[Unlearned, ...], known: PriorKnowledge, max_uncertainty: float | None
 ) -> Snapshot:
-    model, width = history.model, len(names)
+    """`max_uncertainty` (m) is the epistemic error beyond which answers are refused; by default the model's own."""
+    model, names, limits, seed, width = (
+        history.model,
+        known.joint_names,
+        known.limits,
+        known.seed,
+        len(known.joint_names),
+    )
     record = blank_record(MODEL) if model is None else model.new_record()
     empty = Scene.of((), record, None, np.inf, seed)
     if model is None:
@@ -101,14 +108,17 @@ def snapshot_of(
 
     kinematics, rng = model.kinematics, np.random.default_rng(seed)
     bounds, given = kinematics.space.bounds(limits, kinematics.active), kinematics.space.limits(limits)
+    stored = kinematics.space.wrapped(history.settled[~history.rejected].thinned(SEEDS // 2).joints)
     lower, upper = np.clip(bounds, -UNBOUNDED, UNBOUNDED).T
-    put(record[0], limits=given, lower=lower, upper=upper, accepted_miss=_accepted_miss(model))
+    put(record[0], limits=given, lower=lower, upper=upper, accepted_miss=_accepted_miss(model, stored))
     put(record[0], max_variance=(max_uncertainty or model.max_uncertainty) ** 2)
     put(record[0], perturbations=rng.standard_normal((PERTURBATIONS, MAX_AXES)))
     facts = joint_facts(names, kinematics, limits)
     snapshot = Snapshot(record, history.ready, model.oriented, model, empty, given, bounds, facts)
-    stored = history.settled[~history.rejected].thinned(SEEDS // 2).joints  # these seeds first, then imagined ones
     seeds = SeedPool.of(record, np.vstack([np.clip(stored, *bounds.T), snapshot.draw(2 * SEEDS - len(stored), rng)]))
+    if (unsure := 1 - seeds.certain[len(stored) :].mean()) > MOSTLY_SURE:
+        words = f"it is too unsure in {unsure:.0%} of the joints' limits; {advice(model, known, bounds)}"
+        snapshot = replace(snapshot, advice=words)
     return replace(snapshot, seeds=seeds).with_unlearned(unlearned, history, seed)
 
 
@@ -116,11 +126,18 @@ def _uniform(ranges: Array, count: int, rng: np.random.Generator) -> Array:
     return rng.uniform(ranges[:, 0], ranges[:, 1], (count, len(ranges)))
 
 
-def _accepted_miss(model: Model) -> Array:
-    """How far a descent may stall from a position, and from a pose, and still count as having reached it."""
-    errors, joints = np.array([model.error, model.orientation_error]), len(model.kinematics.active)
-    usual = 0.25 if model.kinematics.non_rigid else 1.0
-    shares = np.array([[FEW_JOINTS_SLACK if joints < outputs else usual] for outputs in (3, 6)])
+def _accepted_miss(model: Model, stored: Array) -> Array:
+    """(2, 2): how far a descent may stall from a position, and from a pose, and still count as having reached it.
+
+    At the configurations `stored` (N, n), the Jacobian shows whether the arm can move its tool in every way.
+    """
+    kinematics, errors = model.kinematics, np.array([model.error, model.orientation_error])
+    jacobians = kinematics.jacobians(stored[:: 1 + len(stored) // 50])[1] * model.record[0].unit[kinematics.active]
+    jacobians[:, :3] /= kinematics.size
+    usual, shares = 0.25 if kinematics.non_rigid else 1.0, np.empty((2, 1))
+    for row, outputs in enumerate((3, 6)):
+        gains = np.median(np.linalg.svd(jacobians[:, :outputs], compute_uv=False), axis=0)
+        shares[row] = FEW_JOINTS_SLACK if len(gains) < outputs or gains[-1] < STIFF * gains[0] else usual
     return np.maximum(shares * errors, LEAST_SLACK * np.array(TOLERANCE))
 
 

@@ -11,7 +11,7 @@ def compile_kernels() -> None:
     links = np.tile(np.eye(4), (3, 1, 1))
     links[1:, 0, 3] = 0.5
     joints = np.random.default_rng(0).uniform(-2, 2, (20, 2))
-    positions, orientations = Chain(links, np.arange(2), np.ones(2), np.zeros(2)).poses(joints)
+    positions, orientations = Chain.direct(links, np.arange(2), np.ones(2)).poses(joints)
     arm = ArmMemory(["shoulder", "elbow"]).learn(joints, positions, orientations)
     arm.observe(joints[0], positions[0], orientations[0])
     arm.solve(positions[0], orientations[0], joints[1])

@@ -35,7 +35,7 @@ def predict(memory: Path, joints: tuple[str, ...], output: Path | None, as_json:
 
     arm = load_ready(memory)
     answer = arm.predict(_rows(arm, given, angle_unit or ""))
-    radius = radii_95(answer.covariance.reshape(-1, 3, 3)).reshape(answer.covariance.shape[:-2])
+    radius = radii_95(answer.covariance)
     if output or not (as_json or isinstance(given, list)):
         turning = [] if answer.orientation is None else [answer.orientation]
         header = ["x", "y", "z", *(["qx", "qy", "qz", "qw"] if turning else []), "uncertainty", "familiarity"]

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from epigrad_ros.arm import ArmMemory, JointKind, Report
+from epigrad_ros.arm.report import sum_of
 from epigrad_ros.cli.output import columns, degrees, millimetres
 
 
@@ -12,6 +13,8 @@ def facts(arm: ArmMemory) -> dict[str, Any]:
     report = asdict(arm.report)
     for joint, limits in zip(report["joints"], arm.limits, strict=False):  # no joint is described before a fit
         joint.update(kind=joint["kind"].name.lower(), limits=limits)
+    for axis in report["axes"]:
+        axis["kind"] = axis["kind"].value
     unlearned = [{"name": place.name, "kind": type(place.region).__name__} for place in arm.unlearned]
     return {**report, "joint_names": arm.joint_names, "frame": arm.frame, "unlearned": unlearned}
 
@@ -27,6 +30,7 @@ def describe(arm: ArmMemory) -> list[str]:
     samples = f"{report.samples:,} {'poses' if report.has_orientation else 'positions'}"
     samples += f" in the frame '{arm.frame}'" if arm.frame else ""
     samples += f", {report.rejected:,} of them rejected" if report.rejected else ""
+    samples += f"; {report.earlier_samples:,} more from before a change" if report.earlier_samples else ""
     rows = [("Samples", samples)]
     if not report.ready:
         return columns([*rows, ("Not ready", report.lacks), ("Joints", ", ".join(arm.joint_names))])
@@ -42,6 +46,17 @@ def describe(arm: ArmMemory) -> list[str]:
         rows.append(("Model", "a rigid chain"))
     if list(report.order) != [name for name in arm.joint_names if name in report.order]:
         rows.append(("Base to tool", ", ".join(report.order)))
+    rows += [
+        ("Passive axis", f"number {place}, {sum_of(axis.drive)}")
+        for place, axis in enumerate(report.axes, 1)
+        if not axis.joint
+    ]
+    if report.drift:
+        rows.append(
+            ("Drift", f"{millimetres(report.drift)} while the samples were taken; the model is that of their end")
+        )
+    if report.lacks:
+        rows.append(("Lacks", report.lacks))
     if report.changes:
         rows.append(("Changes", f"{report.changes}; the last: {report.change}"))
     if arm.unlearned:

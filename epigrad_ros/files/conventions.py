@@ -120,7 +120,7 @@ def angle_convention(
     rows = slice(None, None, len(angles) // PROBES + 1)
     errors = {}
     if np.ptp(basis.joints, axis=0).any():
-        chain = find_chain(basis, seed).chain
+        chain = find_chain(basis, seed, indirect=True).chain
         undone = Rotation.from_quat(chain.poses(samples.joints[rows])[1]).inv()
         for choice in choices:
             between = (undone * Rotation.from_quat(quaternions_of(angles[rows], *choice))).as_matrix()

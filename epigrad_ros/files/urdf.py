@@ -1,17 +1,19 @@
 """Write a learned chain as a URDF.
 
-With every joint at zero, each link's frame is parallel to the base's, so a joint is just an offset and an axis.
+With every joint at zero, each link's frame is parallel to the base's, so a joint is just an offset and an axis. An
+axis that a gear or several joints drive becomes a stack of joints on that axis, each of which mimics one of them.
 """
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm import ArmMemory, JointKind
+from epigrad_ros.arm import ArmMemory, Chain, JointKind
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 
@@ -20,43 +22,79 @@ VELOCITY = 1.0
 ROD_RADIUS = 0.04  # of the longest link, for the picture in RViz
 
 
+@dataclass(frozen=True)
+class _Part:
+    """A joint of the URDF, which moves `axis` by `ratio` times the reading in `column`. It is `named` after that joint,
+    or else mimics it."""
+
+    name: str
+    axis: int
+    column: int
+    ratio: float
+    named: bool
+
+
 def urdf_of(arm: ArmMemory, name: str = "arm", base: str = "", tool: str = "tool") -> str:
-    """The arm's chain, without its readout. The `base` link, by default named after it, is the samples' frame."""
+    """The arm's chain, without joint errors or a readout. The `base` link is the samples' frame, and named after it."""
     chain, facts = arm.chain, arm.report.joints
     if chain is None:
         raise EpigradError("no rigid chain describes this arm, so it has no URDF; use the memory itself")
-    joints = [arm.joint_names[column] for column in chain.columns]
-    links = [base or arm.frame or "base_link", *(f"{joint}_link" for joint in joints), tool]
-    mount = f"{tool}_mount"
-    _check_names([name], links, [*joints, mount])
+    parts = _parts(chain, arm.joint_names)
+    # A joint that turns no axis one to one is a motor: a joint of its own beside the chain, for the others to mimic.
+    motors = [joint for joint in chain.joints.tolist() if not any(part.named for part in parts if part.column == joint)]
+    joints = [*(part.name for part in parts), *(arm.joint_names[joint] for joint in motors)]
+    links, mount = [base or arm.frame or "base_link", *(f"{joint}_link" for joint in joints)], f"{tool}_mount"
+    _check_names([name], [*links, tool], [*joints, mount])
     frames = chain.frames
-    origins = _origins(frames, chain.slides)
-    offsets = np.diff(origins, axis=0, prepend=np.zeros((1, 3)))
+    offsets = np.diff(_origins(frames, chain.slides), axis=0, prepend=np.zeros((1, 3)))
     radius = ROD_RADIUS * np.linalg.norm(offsets[1:], axis=1).max()
+
+    def add_moving(
+        place: int, parent: str, column: int, ratio: float, slides: bool, offset: Array, axis: Array
+    ) -> Element:
+        limits, readings = arm.limits[column], arm.samples.joints[:, column]
+        kind = "prismatic" if slides else "revolute" if math.isfinite(limits[1] - limits[0]) else "continuous"
+        joint = _add_joint(robot, joints[place], kind, [parent, links[place + 1]], offset, np.zeros(3))
+        SubElement(joint, "axis", xyz=_text(axis))
+        limit = SubElement(joint, "limit", effort=_text([EFFORT]), velocity=_text([VELOCITY * abs(ratio)]))
+        if kind != "continuous":
+            lower, upper = np.sort(ratio * np.where(np.isfinite(limits), limits, [readings.min(), readings.max()]))
+            limit.attrib.update(lower=_text([lower]), upper=_text([upper]))
+        fact = facts[column]
+        if joints[place] != fact.name:
+            SubElement(joint, "mimic", joint=fact.name, multiplier=_text([ratio]), offset="0")
+        elif fact.kind is JointKind.MIMIC and len(fact.leaders) == 1 and fact.leaders[0][0] in joints:
+            leader, multiplier = fact.leaders[0]
+            SubElement(joint, "mimic", joint=leader, multiplier=_text([multiplier]), offset=_text([fact.offset]))
+        return SubElement(robot, "link", name=links[place + 1])
 
     robot = Element("robot", name=name)
     SubElement(robot, "link", name=links[0])
-    for axis, column in enumerate(chain.columns):
-        _add_rod(SubElement(robot, "link", name=links[axis + 1]), offsets[axis + 1], radius)
-        fact, (lower, upper) = facts[column], arm.limits[column]
-        kind = "prismatic" if chain.slides[axis] else "revolute" if math.isfinite(upper - lower) else "continuous"
-        joint = _add_joint(robot, joints[axis], kind, links[axis : axis + 2], offsets[axis], np.zeros(3))
-        SubElement(joint, "axis", xyz=_text(frames[axis, :3, 2]))
-        limit = SubElement(joint, "limit", effort=_text([EFFORT]), velocity=_text([VELOCITY]))
-        if kind != "continuous":
-            seen = arm.samples.joints[:, column]
-            limit.set("lower", _text([lower if math.isfinite(lower) else seen.min()]))
-            limit.set("upper", _text([upper if math.isfinite(upper) else seen.max()]))
-        if fact.kind is JointKind.MIMIC and len(fact.leaders) == 1 and fact.leaders[0][0] in joints:
-            leader, multiplier = fact.leaders[0]
-            SubElement(joint, "mimic", joint=leader, multiplier=_text([multiplier]), offset=_text([fact.offset]))
+    for place, part in enumerate(parts):
+        axis, stack = part.axis, [other for other in parts if other.axis == part.axis]
+        offset, direction = offsets[axis] * (part is stack[0]), frames[axis, :3, 2]
+        link = add_moving(place, links[place], part.column, part.ratio, chain.slides[axis], offset, direction)
+        if part is stack[-1]:
+            _add_rod(link, offsets[axis + 1], radius)
+    for place, joint in enumerate(motors, len(parts)):
+        add_moving(place, links[0], joint, 1.0, False, offsets[0], frames[0, :3, 2])
     SubElement(robot, "link", name=tool)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Gimbal lock")  # the angles are then not unique, but still right
         angles = Rotation.from_matrix(frames[-1, :3, :3]).as_euler("xyz")
-    _add_joint(robot, mount, "fixed", links[-2:], offsets[-1], angles)
+    _add_joint(robot, mount, "fixed", [links[len(parts)], tool], offsets[-1], angles)
     indent(robot)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(robot, encoding="unicode")}\n'
+
+
+def _parts(chain: Chain, names: Sequence[str]) -> list[_Part]:
+    parts = []
+    for axis, (own, row) in enumerate(zip(chain.columns, chain.drive, strict=True)):
+        for column in np.flatnonzero(row).tolist():
+            named = column == own and row[column] == 1
+            name = names[column] if named else f"axis{axis + 1}_by_{names[column]}"
+            parts.append(_Part(name, axis, column, float(row[column]), named))
+    return parts
 
 
 def _check_names(*groups: list[str]) -> None:

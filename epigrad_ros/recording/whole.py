@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epigrad_ros.arm.online.thinning import moves, standing_limit
 from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.thinning import moves, standing_limit
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.recording.history import MAX_PERIOD, Block, JointHistory

@@ -8,8 +8,9 @@ import numpy as np
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm.calibration.familiarity import Familiarity
+from epigrad_ros.arm.calibration.rivals import Rivals
 from epigrad_ros.arm.kinematics.chain import Chain
-from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
+from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated, unpack_chain
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import put
@@ -22,8 +23,17 @@ MAX_UNCERTAINTY_FACTOR = 2.5  # and this many held-out errors where they are not
 
 @dataclass(frozen=True)
 class Model:
-    """`noise` (3, 3) or (6, 6) is the aleatoric covariance. `change_variance` (m²) is added to the epistemic one.
-    The errors are held-out means; `rejected` marks the samples left out as wrong."""
+    """
+    Attributes:
+        kinematics: The forward model, with the posterior of its parameters.
+        rigid: The best chain without joint errors or a readout.
+        noise: (3, 3) or (6, 6), the aleatoric covariance in metres and radians.
+        change_variance: What a change or drift of the arm adds to the epistemic variance on each axis (m²).
+        error, orientation_error, chain_error: The mean held-out errors, in metres and radians, and that of `rigid`.
+        rejected: (N,), the samples left out as wrong.
+        rivals: Other chains that explain the samples as well.
+        drift: How far the tool has drifted since the first sample (m). The model is that of the arm at the last.
+    """
 
     kinematics: Kinematics
     rigid: Chain
@@ -34,6 +44,8 @@ class Model:
     orientation_error: float
     chain_error: float
     rejected: Array
+    rivals: Rivals | None = None
+    drift: float = 0.0
 
     @property
     def oriented(self) -> bool:
@@ -48,6 +60,8 @@ class Model:
         models = self.kinematics.new_record()
         put(models[0], noise=self.noise, change_variance=self.change_variance)
         self.familiarity.write(models[0])
+        if self.rivals is not None:
+            self.rivals.write(models[0])
         # Whatever no rigid chain explains within the samples may grow beyond them, like the noise.
         models[0].extrapolation_weight *= np.sqrt(max(self.chain_error / max(self.error, NOISE_FLOOR[0]), 1.0))
         return models
@@ -64,10 +78,14 @@ class Model:
         ]
         return evaluated(self.record, joints, parts).covariances + np.array(noise)
 
-    def surprise(self, samples: Samples) -> Array:
-        """How many standard deviations each sample lies from its prediction, in position or orientation."""
+    def squared_surprises(self, samples: Samples) -> Array:
+        """(N, parts): the squared standard deviations from each sample to its prediction, in position and orientation."""
         errors = self.kinematics.errors(samples).reshape(len(samples), -1, 3)
-        return np.sqrt(squared_distances(errors, self.spreads(samples.joints)).max(axis=1))
+        return squared_distances(errors, self.spreads(samples.joints))
+
+    def surprise(self, samples: Samples) -> Array:
+        """(N,): the larger of the two, in standard deviations."""
+        return np.sqrt(self.squared_surprises(samples).max(axis=1))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "record"}
@@ -83,6 +101,8 @@ class Model:
             "orientation_error": self.orientation_error,
             "chain_error": self.chain_error,
             "rejected": self.rejected,
+            "rivals": None if self.rivals is None else self.rivals.pack(),
+            "drift": self.drift,
         }
 
     @classmethod
@@ -91,11 +111,14 @@ class Model:
         noise = section.array("noise", (outputs, outputs))
         figures = {name: section.value(name) for name in ("error", "orientation_error", "chain_error")}
         figures["change_variance"] = section.value("doubt")
+        figures["drift"] = section.value("drift") if "drift" in section else 0.0
         if min(figures.values()) < 0 or np.linalg.eigvalsh(noise).min() <= 0 or not len(kinematics.active):
             raise EpigradError("its model has a negative variance, or no joint that moves")
-        rigid = Chain.unpack(section.section("rigid"), width)
+        rigid = unpack_chain(section.section("rigid"), width)
         familiarity = Familiarity.unpack(section.section("familiarity"), len(kinematics.active))
-        return cls(kinematics, rigid, familiarity, noise, rejected=section.array("rejected", (None,), bool), **figures)
+        rivals = Rivals.unpack(section.section("rivals"), width) if "rivals" in section else None
+        rejected = section.array("rejected", (None,), bool)
+        return cls(kinematics, rigid, familiarity, noise, rejected=rejected, rivals=rivals, **figures)
 
 
 def squared_distances(errors: Array, covariances: Array) -> Array:

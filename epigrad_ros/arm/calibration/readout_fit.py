@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from epigrad_ros.arm.calibration.refinement import WORTHWHILE, Calibration, Fold, lengths
+from epigrad_ros.arm.calibration.refinement import WORTHWHILE, Calibration, Fold
 from epigrad_ros.arm.kinematics.forward_model import Kinematics
 from epigrad_ros.arm.kinematics.readout import Readout
 from epigrad_ros.arm.kinematics.record import MAX_READOUT
@@ -63,7 +63,7 @@ def with_readout(base: Calibration, samples: Samples, seed: int) -> Calibration:
         errors[fold.rows] = held_out
         unsure = readout.with_root(root_of(gram, best.prior))
         folds.append(Fold(fold.rows, errors, completed(fold.kinematics, unsure)))
-    return Calibration(completed(base.kinematics, readout), folds, tuned)
+    return Calibration(completed(base.kinematics, readout), folds, base.error_cap, tuned)
 
 
 def _around(prior: float) -> Array:
@@ -77,6 +77,7 @@ class _Validation:
         self.targets = _as_turns(kinematics.errors(samples))
         self.folds = [(fold.rows, _as_turns(fold.errors)) for fold in base.folds]
         self.centre, self.spread = self.inputs.mean(axis=0), self.inputs.std(axis=0)
+        self.mean_distance = base.mean_distance
         self.metric = np.eye(self.inputs.shape[1])
 
     def best(self, count: int, scales: Iterable[float], priors: Array) -> _Trial:
@@ -104,7 +105,7 @@ class _Validation:
                 errors[rows] - features[rows] @ _ridge(gram, moment, prior)
                 for (rows, errors), gram, moment in zip(self.folds, grams, moments, strict=True)
             ]
-            error = float(np.nan_to_num(lengths(np.vstack(held_out))[:, 0].mean(), nan=np.inf))
+            error = self.mean_distance(np.vstack(held_out))
             trials.append(_Trial(weights, scale, prior, error, features, grams, held_out))
         return min(trials, key=lambda trial: trial.error)
 

@@ -1,245 +1,277 @@
-"""Find the chain that explains a few samples: its geometry, the kind of each joint, and their order.
+"""Find the chain that explains a few samples: its geometry, the kind of each axis, their order, and their drive.
 
-Levenberg–Marquardt finds the nearest optimum. An iterated local search around it reverses, redraws, reorders,
-retypes, drops and adds axes until no neighbour does better.
+A fit finds the nearest optimum. An iterated local search around it reverses, redraws, reorders, retypes, drops and adds
+axes until no neighbour does better.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg.lapack import dposv
-from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm.kinematics.chain import Chain, linearised, moved
+from epigrad_ros.arm.calibration.chain_fit import EXACT, ChainFit, ChainFitter
+from epigrad_ros.arm.calibration.drive import freed, frozen, pruned
+from epigrad_ros.arm.calibration.edits import Editor, relocated, without
+from epigrad_ros.arm.calibration.neighbours import varied_rows
+from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain
+from epigrad_ros.arm.kinematics.joint_space import NARROW
+from epigrad_ros.arm.kinematics.record import MAX_AXES, MAX_ESTIMATED
+from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import kernel, one_thread
+from epigrad_ros.compiled import one_thread
 
-SAMPLES_PER_AXIS = 12  # the search looks at no more than this; the rest only refine_links
-EXACT = 1e-7  # errors below this share of the workspace, or these radians, are rounding
-CLOSE = 0.03  # a chain within this share of the workspace has found the arm's shape
-MAX_STEPS = 60
-TRIES_IN_ORDER = 150  # descents that trust the given order of the joints
-TRIES = 900  # descents in all, before an arm is taken to be no chain
-SETTLING_STEPS = 4_000  # steps among the neighbours of a close chain; samples along one short move leave no end of ties
-STALE = 12  # descents without gain, after which the search starts afresh
-OUTLIER_SCALE = 3.0  # a squared error of this many medians has half the weight
-TIE = 10.0  # log-likelihood that a reordered, retyped or extra axis must gain: chance seldom gives as much
-_REVERSAL = np.diag([1.0, -1.0, -1.0, 1.0])
+SAMPLES_PER_AXIS = 12  # the search looks at no more than this; the rest only refine
+CLOSE, CLOSE_TURN = 0.03, 0.1  # a chain within this share of the workspace, and these radians, has the arm's shape
+FINE = (0.004, 0.006)  # and within these, little is left that a gear or a passive axis could explain
+MAX_SETTLING_STEPS = 4_000  # among the neighbours of a close chain; samples along one short move leave no end of ties
+STALE = 12  # fits without gain, after which the search starts afresh
+TIE = 10.0  # score that a reordered, retyped or extra axis must gain: chance seldom gives as much
+DRIVE_GAIN = 0.4  # an indirect drive must cut the errors to this share; sag alone can pass for a gear that gains less
 
 
 @dataclass(frozen=True)
-class ChainFit:
-    """A chain, its median errors in metres and radians, and its robust negative log-likelihood per sample."""
+class _Round:
+    """So many `fits` that may reorder the axes (`any_order`), free their drive (`indirect`), or add `passive` ones.
 
-    chain: Chain
-    position_noise: float
-    orientation_noise: float
-    score: float
+    It ends early with a chain that is close or, if it is `exacting`, with one that is fine.
+    """
+
+    fits: int
+    any_order: bool = False
+    indirect: bool = False
+    passive: int = 0
+    exacting: bool = False
 
 
-def find_chain(samples: Samples, seed: int = 0, hint: Chain | None = None, columns: Array | None = None) -> ChainFit:
-    """The best chain over the joints in `columns` (by default, all that moved). A `hint` is only refined."""
-    if columns is None:
-        columns = np.flatnonzero(np.ptp(samples.joints, axis=0) > 0)
+DIRECT_ROUNDS = (_Round(150), _Round(750, any_order=True))
+ROUNDS = (  # the likelier and the cheaper first
+    _Round(80),
+    _Round(25, indirect=True),
+    _Round(250, any_order=True),
+    _Round(80, indirect=True, passive=1),
+    _Round(100),
+    _Round(50, indirect=True),
+    _Round(700, any_order=True),
+    _Round(80, indirect=True, passive=2),
+    _Round(120, any_order=True, indirect=True),
+    _Round(700, any_order=True),
+)
+SECOND_LOOK = (_Round(12, indirect=True), _Round(30, indirect=True, passive=1))  # at a chain that is close, not fine
+
+
+@dataclass(frozen=True)
+class Structure:
+    """The best `fit`, and the `alternatives` to its chain that were tried last."""
+
+    fit: ChainFit
+    alternatives: tuple[ChainFit, ...] = ()
+
+
+def find_chain(samples: Samples, seed: int = 0, hint: Chain | None = None, indirect: bool = False) -> ChainFit:
+    """The best chain over the joints that moved, with gears and couplings only if `indirect`. A `hint` is only refined."""
+    return find_structure(samples, np.flatnonzero(np.ptp(samples.joints, axis=0) > 0), seed, hint, indirect).fit
+
+
+def find_structure(
+    samples: Samples,
+    columns: Array,
+    seed: int,
+    hint: Chain | None = None,
+    indirect: bool = True,
+    trust_hint: bool = True,
+) -> Structure:
+    """The same over the joints in `columns`, which are tried first in that order, from base to tool.
+
+    Without `trust_hint`, a `hint` is only where the search begins.
+    """
     with one_thread():
-        search = _Search(samples.thinned(SAMPLES_PER_AXIS * (len(columns) + 1)), columns, seed)
-        fit = search.run() if hint is None else search.descend(hint.zeroed_at(search.middle))
-        return replace(fit, chain=fit.chain.zeroed_at(-search.middle))
+        some = samples[varied_rows(samples.joints, SAMPLES_PER_AXIS * (len(columns) + 1))]
+        middle = np.median(samples.joints, axis=0)
+        search = _Search(ChainFitter(some, middle), columns, np.median(some.positions, axis=0), seed)
+        start = None if hint is None else hint.zeroed_at(middle)
+        best = search.fit(start) if start is not None and trust_hint else search.run(indirect, start)
+    fits = [replace(fit, chain=fit.chain.zeroed_at(-middle)) for fit in (best, *search.alternatives)]
+    return Structure(fits[0], tuple(fits[1:]))
 
 
 class _Search:
-    """Works on joints measured from their middle, so that a chain's `frames` are those of a typical pose."""
+    def __init__(self, fitter: ChainFitter, columns: Array, centre: Array, seed: int) -> None:
+        self.fitter, self.columns, self.rng = fitter, columns, np.random.default_rng(seed)
+        self.editor = Editor(centre, fitter.spread, fitter.outputs > 3, self.rng)
+        self.spans, self.scale = np.ptp(fitter.joints, axis=0), np.array([fitter.spread, 1.0])
+        self.ranks = np.zeros(len(self.spans), int)
+        self.ranks[columns] = np.arange(len(columns))
+        self.alternatives: list[ChainFit] = []
+        self.fits = 0
 
-    def __init__(self, samples: Samples, columns: Array, seed: int) -> None:
-        self.middle = np.median(samples.joints, axis=0)
-        self.joints = samples.joints - self.middle
-        self.measured = samples.measured
-        self.outputs = samples.outputs
-        self.columns = columns
-        self.centre = np.median(samples.positions, axis=0)
-        self.spread = max(samples.spread, EXACT)
-        self.rng = np.random.default_rng(seed)
-        self.tries = self.steps = 0
-
-    def run(self) -> ChainFit:
-        best = current = self.descend(self.random_chain(self.columns))
-        stale = 0
-        while not self.close(best) and self.tries < TRIES:
-            in_order = self.tries < TRIES_IN_ORDER
-            if stale > (STALE if in_order else STALE * len(self.columns)):
-                current, stale = self.descend(self.random_chain(self.columns)) if in_order else self.grown(), 0
+    def run(self, indirect: bool, start: Chain | None) -> ChainFit:
+        direct = best = self.fit(self.editor.random_chain(self.columns))
+        if start is not None and self.is_within(former := self.fit(self.completed(start)), (CLOSE, CLOSE_TURN)):
+            best = former
+        for number, round_ in enumerate(ROUNDS if indirect else DIRECT_ROUNDS):
+            # Wrong rows that happen to lie together leave even the right chain uneven, so that is not long waited for.
+            if self.is_close(best) and (number > 4 or not best.uneven):
+                break
+            if round_.indirect:
+                best = self.with_drive(best, self.explore(round_, direct))
             else:
-                fit = self.descend(self.mutated(current.chain, in_order))
-                stale = 0 if fit.score < current.score - 0.03 else stale + 1
-                current = min(current, fit, key=self.cost)
-            best = min(best, current, key=self.cost)
-        return self.settled(best)
+                direct = min(direct, self.explore(round_, direct), key=self.cost)
+                best = direct if not best.chain.indirect.any() else self.with_drive(direct, best)
+        best = self.settled(best)
+        if not indirect or self.is_within(best, 100 * EXACT):
+            return best
+        narrow = np.median(self.spans[self.columns]) < NARROW
+        rounds = () if self.is_within(best, FINE) and not narrow else SECOND_LOOK
+        found = [self.fit_freed(best.chain), *(self.explore(each, best) for each in rounds)]
+        self.alternatives += found
+        if (driven := self.with_drive(best, min(found, key=self.cost))) is not best:
+            best = self.settled(driven)
+        if self.is_close(best) and not self.is_within(best, FINE):  # two swapped axes of a wrist can come close
+            own = best.chain.with_axes(np.flatnonzero(best.chain.columns != PASSIVE))
+            plain = self.fit(self.completed(Chain.direct(own.links, own.columns, own.turns)))
+            round_ = _Round(200 if best.chain.indirect.any() else 50, any_order=True, exacting=True)
+            if self.cost(direct := self.explore(round_, plain)) < self.cost(best) - TIE:
+                best = self.settled(direct)
+        return best
 
-    def close(self, fit: ChainFit) -> bool:
-        return fit.position_noise < CLOSE * self.spread and fit.orientation_noise < CLOSE
+    def is_within(self, fit: ChainFit, shares: float | tuple[float, float]) -> bool:
+        return bool((np.maximum(fit.errors, fit.local_errors) < self.scale * shares).all())
+
+    def is_close(self, fit: ChainFit) -> bool:
+        return bool((fit.errors < self.scale * (CLOSE, CLOSE_TURN)).all())
 
     def cost(self, fit: ChainFit) -> float:
-        """Negative log-likelihood, plus a price on all that departs from turning joints in the given order."""
+        """Negative log-likelihood, plus a price on all that departs from direct, turning joints in the given order."""
         chain = fit.chain
-        departures = 2 * len(chain) + np.count_nonzero(np.diff(chain.columns) < 0) + np.count_nonzero(chain.slides) / 2
-        return float(fit.score * len(self.joints) + TIE * departures)
+        inversions = np.count_nonzero(np.diff(self.ranks[chain.columns[chain.columns != PASSIVE]]) < 0)
+        departures = len(chain) + inversions + (np.count_nonzero(chain.slides) + np.count_nonzero(chain.indirect)) / 2
+        return float(fit.score * len(self.fitter.joints) + TIE * departures)
+
+    def fit(self, chain: Chain) -> ChainFit:
+        self.fits += 1
+        return self.fitter.fit(chain)
+
+    def fit_freed(self, chain: Chain) -> ChainFit:
+        """The links first: a drive that is free while they are far off tends to shrink to nothing."""
+        return self.fit(freed(self.fitter.fit(frozen(self.completed(chain))).chain))
+
+    def completed(self, chain: Chain) -> Chain:
+        """With an axis for each joint that drives none."""
+        for column in np.setdiff1d(self.columns, chain.joints)[: MAX_AXES - len(chain)]:
+            chain = self.editor.extended(chain, column, min(self.ranks[column], len(chain)))
+        return chain
+
+    def with_drive(self, best: ChainFit, found: ChainFit) -> ChainFit:
+        """`found` with as few gears and couplings as will do, if that is clearly better than `best`, or else `best`."""
+        needed = best.score + self.fitter.outputs * np.log(DRIVE_GAIN)
+        if found.score >= needed:
+            return best
+        found = pruned(self.fitter, found)
+        if not self.is_within(found, FINE):  # a coupling may reach past the neighbouring axis
+            found = min(found, pruned(self.fitter, self.fit(freed(found.chain, self.columns))), key=self.cost)
+        fits_the_kernels = np.count_nonzero(found.chain.estimated) <= MAX_ESTIMATED
+        return found if found.score < needed and self.cost(found) < self.cost(best) and fits_the_kernels else best
+
+    def explore(self, round_: _Round, start: ChainFit) -> ChainFit:
+        """Mutate a chain, keep what gains, and start afresh when nothing has for long."""
+        fit, last = self.fit_freed if round_.indirect else self.fit, self.fits + round_.fits
+        best = current = fit(self.with_passives(start.chain, round_.passive)) if round_.indirect else start
+        stale = 0
+        while self.fits < last and not self.is_found(best, round_, start):
+            if stale > STALE * (len(self.columns) if round_.any_order else 1):
+                current, stale = fit(self.fresh_chain(round_, start)), 0
+            else:
+                trial = fit(self.mutated(current.chain, round_))
+                stale = 0 if trial.score < current.score - 0.03 else stale + 1
+                current = min(current, trial, key=self.cost)
+            best = min(best, current, key=self.cost)
+        return best
+
+    def is_found(self, fit: ChainFit, round_: _Round, start: ChainFit) -> bool:
+        """A free drive comes close in many wrong ways, so it must do more than that."""
+        if round_.indirect or round_.exacting:
+            return self.is_within(fit, FINE) or (self.is_close(fit) and fit.score < start.score + 3 * np.log(0.1))
+        return self.is_close(fit) and not fit.uneven
+
+    def fresh_chain(self, round_: _Round, start: ChainFit) -> Chain:
+        if round_.any_order:
+            return self.grown()
+        chain = self.editor.random_chain(self.columns)
+        if round_.passive:
+            return self.with_passives(start.chain if self.rng.random() < 0.5 else self.fit(chain).chain, round_.passive)
+        for axis in np.flatnonzero(self.spans[self.columns] > TURN) if round_.indirect else ():
+            chain = self.regeared(chain, axis)
+        return chain
+
+    def with_passives(self, chain: Chain, count: int) -> Chain:
+        for _ in range(min(count, MAX_AXES - max(len(chain), len(self.columns)))):
+            chain = self.editor.with_passive(chain, int(self.rng.integers(len(chain))) + 1)
+        return chain
+
+    def regeared(self, chain: Chain, axis: int) -> Chain:
+        """With that axis driven by its own joint alone: as it reads, or so that it sweeps a likely angle."""
+        if (joint := chain.columns[axis]) == PASSIVE:
+            return self.with_passives(without(chain, axis), 1) if len(chain) > 1 else chain
+        drive, span = chain.drive.copy(), self.spans[joint]
+        as_read = self.rng.random() < (0.2 if span > TURN else 0.5)
+        drive[axis], drive[axis, joint] = 0.0, 1.0 if as_read else self.rng.uniform(1, TURN) / max(span, 1e-9)
+        return replace(chain, drive=drive)
+
+    def mutated(self, chain: Chain, round_: _Round) -> Chain:
+        axis, place = (int(i) for i in self.rng.integers(len(chain), size=2))
+        draw, editor = self.rng.random(), self.editor
+        if round_.any_order and self.rng.random() < 0.7:
+            missing = np.setdiff1d(self.columns, chain.joints)
+            if draw < 0.15 and len(missing):
+                return editor.extended(chain, self.rng.choice(missing), place)
+            if draw > 0.92 and len(chain) > 1:
+                return without(chain, axis)
+            return relocated(chain, axis, place)
+        if round_.indirect and draw > 0.35:
+            chain = self.regeared(self.regeared(chain, axis), place) if draw > 0.6 else self.regeared(chain, axis)
+        if draw < 0.15:
+            return editor.retyped(chain, axis)
+        return editor.reversed(chain, axis) if draw < 0.6 else editor.redrawn(editor.redrawn(chain, axis), place)
+
+    def grown(self) -> Chain:
+        """A chain built up an axis at a time, each put where it explains most."""
+        first, *others = self.rng.permutation(self.columns)
+        fit = self.fit(self.editor.random_chain(np.array([first])))
+        for column in others:
+            places = range(len(fit.chain) + 1)
+            fit = min((self.fit(self.editor.extended(fit.chain, column, place)) for place in places), key=self.cost)
+        return fit.chain
 
     def settled(self, best: ChainFit) -> ChainFit:
-        """Go on to better neighbours until there is none."""
-        last = self.steps + SETTLING_STEPS
-        while self.steps < last:
+        """Go on to better neighbours until there is none. Those of the last chain become its `alternatives`."""
+        last, self.alternatives = self.fitter.steps + MAX_SETTLING_STEPS, []
+        while self.fitter.steps < last:
             for chain in self.neighbours(best):
-                fit = self.descend(chain)
+                fit = self.fit(chain)
                 if self.cost(fit) < self.cost(best) - 1:
-                    best = fit
+                    best, self.alternatives = fit, [best]
                     break
+                self.alternatives.append(fit)
             else:
                 break
         return best
 
     def neighbours(self, fit: ChainFit) -> Iterator[Chain]:
-        chain = fit.chain
-        for axis in reversed(range(len(chain))):
-            if len(chain) > 1:
-                yield self.rearranged(chain, np.delete(np.arange(len(chain)), axis))
-        if (np.diff(chain.columns) < 0).any():
-            yield self.rearranged(chain, np.argsort(chain.columns))
-        if max(fit.position_noise / self.spread, fit.orientation_noise) < 100 * EXACT:
+        chain, editor = fit.chain, self.editor
+        for axis in reversed(range(len(chain) if len(chain) > 1 else 0)):
+            yield without(chain, axis)
+        if PASSIVE not in chain.columns and (np.diff(ranks := self.ranks[chain.columns]) < 0).any():
+            yield chain.with_axes(np.argsort(ranks))
+        if self.is_within(fit, 100 * EXACT):
             return
         for axis in reversed(range(len(chain))):
-            yield self.reversed_axis(chain, axis)
-            yield self.redrawn(chain, axis)
-            yield self.retyped(chain, axis)
+            yield editor.reversed(chain, axis)
+            yield editor.redrawn(chain, axis)
+            yield editor.retyped(chain, axis)
             for place in range(len(chain)):
                 if place not in (axis, axis + 1):
-                    yield self.relocated(chain, axis, place)
-        for column in np.setdiff1d(self.columns, chain.columns):
+                    yield relocated(chain, axis, place)
+        for column in np.setdiff1d(self.columns, chain.joints) if len(chain) < MAX_AXES else ():
             for place in range(len(chain) + 1):
-                yield self.extended(chain, column, place)
-
-    def mutated(self, chain: Chain, in_order: bool) -> Chain:
-        axis, place = (int(i) for i in self.rng.integers(len(chain), size=2))
-        missing = np.setdiff1d(self.columns, chain.columns)
-        draw = self.rng.random()
-        if not in_order and self.rng.random() < 0.7:
-            if draw < 0.15 and len(missing):
-                return self.extended(chain, self.rng.choice(missing), place)
-            if draw > 0.92 and len(chain) > 1:
-                return self.rearranged(chain, np.delete(np.arange(len(chain)), axis))
-            return self.relocated(chain, axis, place)
-        if draw < 0.15:
-            return self.retyped(chain, axis)
-        return self.reversed_axis(chain, axis) if draw < 0.6 else self.redrawn(self.redrawn(chain, axis), place)
-
-    def grown(self) -> ChainFit:
-        """A chain built up an axis at a time, each put where it explains most."""
-        first, *others = self.rng.permutation(self.columns)
-        fit = self.descend(self.random_chain(np.array([first])))
-        for column in others:
-            places = range(len(fit.chain) + 1)
-            fit = min((self.descend(self.extended(fit.chain, column, place)) for place in places), key=self.cost)
-        return fit
-
-    def random_frames(self, count: int) -> Array:
-        frames = np.tile(np.eye(4), (count, 1, 1))
-        frames[:, :3, :3] = Rotation.from_quat(self.rng.standard_normal((count, 4))).as_matrix()
-        frames[:, :3, 3] = self.centre + 0.3 * self.spread * self.rng.standard_normal((count, 3))
-        return frames
-
-    def random_chain(self, columns: Array) -> Chain:
-        count = len(columns)
-        return Chain.from_frames(self.random_frames(count + 1), columns, np.ones(count), np.zeros(count))
-
-    def reversed_axis(self, chain: Chain, axis: int) -> Chain:
-        frames = chain.frames
-        frames[axis] = frames[axis] @ _REVERSAL
-        if self.outputs == 3:  # through the tool's other side, so that the tool still moves the same way
-            frames[axis, :3, 3] = 2 * frames[-1, :3, 3] - frames[axis, :3, 3]
-        return Chain.from_frames(frames, chain.columns, chain.turns, chain.slides)
-
-    def redrawn(self, chain: Chain, axis: int) -> Chain:
-        frames = chain.frames
-        frames[axis] = self.random_frames(1)[0]
-        return Chain.from_frames(frames, chain.columns, chain.turns, chain.slides)
-
-    def retyped(self, chain: Chain, axis: int) -> Chain:
-        turns = chain.turns.copy()
-        turns[axis] = 1 - turns[axis]
-        return replace(self.redrawn(chain, axis), turns=turns, slides=1 - turns)
-
-    @staticmethod
-    def rearranged(chain: Chain, order: Array) -> Chain:
-        return Chain.from_frames(
-            chain.frames[[*order, -1]], chain.columns[order], chain.turns[order], chain.slides[order]
-        )
-
-    def relocated(self, chain: Chain, axis: int, place: int) -> Chain:
-        return self.rearranged(chain, np.insert(np.delete(np.arange(len(chain)), axis), place, axis))
-
-    def extended(self, chain: Chain, column: int, place: int) -> Chain:
-        frames = np.insert(chain.frames, place, self.random_frames(1), axis=0)
-        turns = np.insert(chain.turns, place, 1)
-        return Chain.from_frames(frames, np.insert(chain.columns, place, column), turns, 1 - turns)
-
-    def descend(self, chain: Chain) -> ChainFit:
-        """Levenberg–Marquardt on a Cauchy loss, whose scales follow the errors down."""
-        self.tries += 1
-        table, damping = chain.table, 1e-2
-        errors = np.empty((len(self.joints), self.outputs))
-        jacobians = np.empty((*errors.shape, chain.parameters))
-        floors, noise = EXACT * np.array([self.spread, 1.0]), np.zeros(2)
-        units = np.array([*[self.spread**-2] * 2, 1.0, 1.0] * len(chain) + [*[self.spread**-2] * 3, 1.0, 1.0, 1.0])
-        best, best_noise, score, slow = table, noise, np.inf, 0
-        for _ in range(MAX_STEPS):
-            self.steps += 1
-            linearised(table, self.joints, self.measured, errors, jacobians)
-            new_score = _weigh(errors, jacobians, floors, noise)
-            slow = 0 if new_score < score - 0.01 else slow + 1
-            if new_score < score:
-                best, best_noise, score, damping = table, noise.copy(), new_score, damping / 5
-                flat = jacobians.reshape(errors.size, -1)
-                curvature, slope = flat.T @ flat, errors.ravel() @ flat
-                stiffness = units * (np.diagonal(curvature) / units).mean()
-            else:
-                damping *= 8
-            if slow > 3 or not np.isfinite(score):
-                break
-            table = moved(best, dposv(curvature + np.diag(max(damping, 1e-12) * stiffness), slope)[1])
-        return ChainFit(chain.with_table(best), best_noise[0], best_noise[1], score)
-
-
-@kernel
-def _weigh(errors: Array, jacobians: Array, floors: Array, noise: Array) -> float:
-    """Scale errors and Jacobians by their robust weights. Writes the median errors to `noise`; returns the score."""
-    count, score = len(errors), 0.0
-    squares = np.empty(count)
-    for part in range(errors.shape[1] // 3):
-        first = 3 * part
-        for row in range(count):
-            squares[row] = errors[row, first] ** 2 + errors[row, first + 1] ** 2 + errors[row, first + 2] ** 2
-        median = _median(squares) + floors[part] ** 2
-        noise[part] = np.sqrt(median)
-        for row in range(count):
-            softened = squares[row] + OUTLIER_SCALE * median
-            score += 1.5 * np.log(softened) / count
-            weight = 1 / np.sqrt(softened)
-            for output in range(first, first + 3):
-                errors[row, output] *= weight
-                for parameter in range(jacobians.shape[2]):
-                    jacobians[row, output, parameter] *= weight
-    return score
-
-
-@kernel
-def _median(values: Array) -> float:
-    """By counting, which vectorises: for a hundred values it beats sorting, and compiles at once."""
-    median = np.inf
-    for value in values:
-        below = 0
-        for i in range(len(values)):
-            below += values[i] <= value
-        if 2 * below > len(values):
-            median = min(median, value)
-    return median
+                yield editor.extended(chain, column, place)

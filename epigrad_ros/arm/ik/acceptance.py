@@ -6,8 +6,10 @@ import numpy as np
 
 from epigrad_ros.arm.ik.descent import FEW_STALLS, descend
 from epigrad_ros.arm.ik.goal import longest_move, null_space_dimension
-from epigrad_ros.arm.kinematics.forward import copy, epistemic
-from epigrad_ros.arm.kinematics.record import MAX_AXES, MAX_JOINTS, REAL
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
+from epigrad_ros.arm.kinematics.forward import copy
+from epigrad_ros.arm.kinematics.record import MAX_AXES, REAL
+from epigrad_ros.arm.kinematics.uncertainty import POSITION, epistemic
 from epigrad_ros.arm.scene.checks import depth_in_unlearned, is_move_clear, tool_gap
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 
@@ -26,16 +28,16 @@ _new_slide = on_stack(record_type(("best", REAL, (MAX_JOINTS,)), ("heading", REA
 @routine
 def penalty_of(model: Record, scene: Record, goal: Record, work: Record, answer: Record) -> float:
     """What speaks against the `answer` that `descend` has just left: too long a step, an unlearned place, too much
-    uncertainty, or an unlearned place close by. Writes its `variance`."""
+    uncertainty, or an unlearned place close by. Leaves its covariance in `work`."""
     joints = answer.joints
     if goal.max_step < np.inf and longest_move(model, goal, joints) > goal.max_step:
         return STEP_PENALTY
     depth = depth_in_unlearned(model, scene, work, joints) if scene.has_regions else -np.inf
     if not depth <= 0:
         return UNLEARNED_PENALTY + depth
-    answer.variance = epistemic(model, work, joints, 0)
-    if not answer.variance <= model.max_variance:
-        return UNCERTAIN_PENALTY + math.log(answer.variance / model.max_variance)
+    variance = epistemic(model, work, POSITION)
+    if not variance <= model.max_variance:
+        return UNCERTAIN_PENALTY + math.log(variance / model.max_variance)
     if goal.check_move and scene.has_regions:
         if not is_move_clear(model, scene, work, goal.start, joints):
             return UNLEARNED_PENALTY

@@ -40,7 +40,7 @@ def entry_point() -> Callable[..., Any]:
 
 @dataclass(frozen=True)
 class Batch:
-    """Targets, their `starts` (N, n), and room for the `answers` (N, n) and `figures` (N, 5)."""
+    """Targets, their `starts` (N, n), and room for the `answers` (N, n) and `figures` (N, 6)."""
 
     snapshot: Snapshot
     positions: Array
@@ -52,7 +52,9 @@ class Batch:
     @classmethod
     def of(cls, snapshot: Snapshot, positions: Array, orientations: Array | None, starts: Array) -> "Batch":
         starts = np.broadcast_to(starts, (len(positions), starts.shape[-1]))
-        figures = np.tile([NOT_READY, 0.0, np.inf, np.inf, np.inf], (len(positions), 1))
+        figures = np.tile(
+            [NOT_READY, 0.0, np.inf, np.nan if orientations is None else np.inf, np.inf, np.inf], (len(positions), 1)
+        )
         return cls(snapshot, positions, orientations, starts, starts.copy(), figures)
 
     def __getitem__(self, rows: Array | slice) -> "Batch":
@@ -128,11 +130,18 @@ class Batch:
 
     def solution(self, lacks: str) -> Solution:
         """Of the first row."""
-        code, familiarity, uncertainty, *_ = figures = self.figures[0].tolist()
+        code, familiarity, uncertainty, angle, *_ = figures = self.figures[0].tolist()
         success = code == SOLVED
         joints = self.answers[0] if success else self.starts[0].copy()
         return Solution(
-            success, STATUSES[int(code)], joints, self.answers[0], familiarity, uncertainty, explain(figures, lacks)
+            success,
+            STATUSES[int(code)],
+            joints,
+            self.answers[0],
+            familiarity,
+            uncertainty,
+            explain(figures, lacks),
+            angle,
         )
 
     def solutions(self, fallback: Array, lacks: str) -> Solutions:
@@ -148,6 +157,7 @@ class Batch:
             self.figures[:, solver.UNCERTAINTY],
             failed,
             "" if failed is None else f"target {failed}: {explain(self.figures[failed].tolist(), lacks)}",
+            self.figures[:, solver.ORIENTATION_UNCERTAINTY],
         )
 
 
@@ -175,7 +185,7 @@ def follow(batch: Batch, max_step: float, time_budget: float) -> Array:
 
 
 def explain(figures: list[float], lacks: str) -> str:
-    code, _, uncertainty, shift, turned = figures
+    code, _, uncertainty, _, shift, turned = figures
     angle = f" and {math.degrees(2 * math.asin(min(math.sqrt(turned) / 2, 1))):.3g}°" if turned else ""
     miss = f"the closest attempt misses by {1e3 * math.sqrt(shift):.4g} mm{angle}"
     match STATUSES[int(code)]:

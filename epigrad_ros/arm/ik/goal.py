@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
-from epigrad_ros.arm.kinematics.record import INT, MAX_JOINTS, REAL
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
+from epigrad_ros.arm.kinematics.forward import reading_of
+from epigrad_ros.arm.kinematics.record import INT, REAL
 from epigrad_ros.arm.kinematics.transforms import pose_of, put_pose
 from epigrad_ros.checks import LARGEST, QUATERNION_SLACK, Array
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type
@@ -19,6 +21,7 @@ GOAL = record_type(
     ("tolerance", REAL, (2,)),  # metres and radians at which a descent has arrived
     ("accepted_miss", REAL, (2,)),  # and within which one that stalls still counts
     ("start", REAL, (MAX_JOINTS,)),
+    ("turns", REAL, (MAX_JOINTS,)),  # rad taken off the start to bring an encoder that wraps within its limits
     ("max_step", REAL),  # radians that a joint may move from the start
     ("check_move", INT),  # whether the straight move from the start must be clear too
     ("on_path", INT),  # whether this is one small step of many
@@ -27,7 +30,6 @@ ANSWER = record_type(
     ("joints", REAL, (MAX_JOINTS,)),
     ("miss", REAL, (2,)),  # squared, in metres and radians
     ("initial_error", REAL),  # squared, of the seed from which it descended
-    ("variance", REAL),  # m², the trace of the position's epistemic covariance
 )
 new_goal, new_answer = on_stack(GOAL), on_stack(ANSWER)
 
@@ -60,7 +62,9 @@ def set_target(model: Record, goal: Record, position: Array, orientation: Array,
     total = abs(position[0]) + abs(position[1]) + abs(position[2])
     for joint in range(model.width):
         total += abs(start[joint])
-        goal.start[joint] = min(max(start[joint], model.lower[joint]), model.upper[joint])
+        place = start[joint] if model.continuous[joint] else reading_of(model, start, joint)
+        goal.turns[joint] = start[joint] - place
+        goal.start[joint] = min(max(place, model.lower[joint]), model.upper[joint])
     x, y, z, w = 0.0, 0.0, 0.0, 1.0
     if goal.oriented:
         x, y, z, w = orientation[0], orientation[1], orientation[2], orientation[3]

@@ -36,14 +36,15 @@ from epigrad_ros.arm.ik.seeds import (
     take_best_seed,
     unwind,
 )
-from epigrad_ros.arm.kinematics.forward import copy, epistemic, familiarity
+from epigrad_ros.arm.kinematics.forward import copy
 from epigrad_ros.arm.kinematics.radius import radius_95
 from epigrad_ros.arm.kinematics.record import workspace
+from epigrad_ros.arm.kinematics.uncertainty import ORIENTATION, POSITION, epistemic, familiarity
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined, lean_kernel, routine
 
 # The entries of a row of figures. The misses are squared, in metres and radians.
-STATUS, FAMILIARITY, UNCERTAINTY, POSITION_MISS, ORIENTATION_MISS, FIGURES = range(6)
+STATUS, FAMILIARITY, UNCERTAINTY, ORIENTATION_UNCERTAINTY, POSITION_MISS, ORIENTATION_MISS, FIGURES = range(7)
 
 CLOSE_START = 0.8  # squared error, in radians and workspace sizes, within which a start is close to the target
 FAR_START = 2.0  # and beyond which it says nothing of the branch wanted, so that a remembered seed does better
@@ -116,8 +117,17 @@ def _search(model: Record, scene: Record, goal: Record, work: Record, answer: Re
             break
     copy(best.joints, answer.joints, model.width)
     descend(model, goal, work, answer, 1, False, -1.0)  # takes no step; only finds the pose and the miss again
-    answer.variance = epistemic(model, work, answer.joints, 0)
+    epistemic(model, work, POSITION)
     return least_penalty
+
+
+@inlined
+def _stated_radius(model: Record, work: Record, answer: Record, part: int) -> float:
+    """How far off the position (m) or the orientation (rad) may be, given its epistemic covariance in `work`."""
+    for i in range(3):
+        for j in range(3):
+            work.covariance[i, j] += model.noise[part + i, part + j]
+    return radius_95(work.covariance) + math.sqrt(answer.miss[part // 3])
 
 
 @lean_kernel
@@ -130,30 +140,32 @@ def solve_rows(
     starts: Array,
     answers: Array,
     figures: Array,
-) -> tuple[int, float, float, float, float]:
+) -> tuple[int, float, float, float, float, float]:
     """Solve N targets. All arrays are flat: `positions` (3N,) in metres, `orientations` (4N,) or empty, `starts` (Nn,)
     or (n,), and room for the `answers` (Nn,) and, unless it is empty, the `figures` (N · FIGURES,).
 
     On a path, each row starts from the answer before, and a failure ends it. Returns the last row's figures.
     """
     model, scene, goal, work, answer = models[0], scenes[0], new_goal(), workspace(), new_answer()
-    width, status, familiar, uncertainty = model.width, INVALID, 0.0, 0.0
+    width, status, familiar, radius, angle = model.width, INVALID, 0.0, 0.0, np.nan
     set_options(model, goal, options, len(orientations) > 0)
     for row in range(len(positions) // 3):
         start = answers[(row - 1) * width :] if row and goal.on_path else starts[row * width % len(starts) :]
         if not set_target(model, goal, positions[3 * row :], orientations[4 * row :], start):
-            return INVALID, 0.0, 0.0, 0.0, 0.0
+            return INVALID, 0.0, 0.0, 0.0, 0.0, 0.0
         forbidden = is_target_unlearned(scene, goal)
         first, last = int(options[FIRST_ATTEMPT]), 0 if forbidden else int(options[LAST_ATTEMPT])
         penalty = _search(model, scene, goal, work, answer, first, last)
         status = UNLEARNED if forbidden else status_of(penalty)
-        familiar = familiarity(model, work, answer.joints)
-        spread = answer.variance + model.noise[0, 0] + model.noise[1, 1] + model.noise[2, 2]
-        uncertainty = radius_95(spread) + math.sqrt(answer.miss[0])
-        copy(answer.joints, answers[row * width :], width)
+        familiar, radius = familiarity(model, work), _stated_radius(model, work, answer, POSITION)
+        if goal.oriented:
+            epistemic(model, work, ORIENTATION)
+            angle = min(_stated_radius(model, work, answer, ORIENTATION), np.pi)
+        for joint in range(width):
+            answers[row * width + joint] = answer.joints[joint] + goal.turns[joint]
         if len(figures):
-            for i, figure in enumerate((float(status), familiar, uncertainty, answer.miss[0], answer.miss[1])):
+            for i, figure in enumerate((float(status), familiar, radius, angle, answer.miss[0], answer.miss[1])):
                 figures[FIGURES * row + i] = figure
         if status != SOLVED and goal.on_path:
             break
-    return status, familiar, uncertainty, answer.miss[0], answer.miss[1]
+    return status, familiar, radius, angle, answer.miss[0], answer.miss[1]

@@ -8,11 +8,11 @@ import numpy as np
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm.kinematics.chain import Chain
-from epigrad_ros.arm.kinematics.forward import compare, evaluate
+from epigrad_ros.arm.kinematics.evaluation import compare, differentiate_rows, evaluate
 from epigrad_ros.arm.kinematics.joint_errors import JointErrors
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
 from epigrad_ros.arm.kinematics.readout import Readout
-from epigrad_ros.arm.kinematics.record import MAX_AXES, MODEL, TERMS
+from epigrad_ros.arm.kinematics.record import MAX_AXES, MAX_ESTIMATED, MODEL, TERMS
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array, positive, writable
 from epigrad_ros.compiled import blank_record, put
@@ -52,7 +52,7 @@ class Kinematics:
     @property
     def active(self) -> Array:
         """The joints that move the tool, and that IK may choose."""
-        return self.space.free if self.non_rigid else self.space.active(self.chain.columns)
+        return self.space.free if self.non_rigid else self.space.active(self.chain.joints)
 
     @property
     def flexible(self) -> bool:
@@ -66,7 +66,8 @@ class Kinematics:
         models = blank_record(MODEL)
         record = models[0]
         self.space.write(record, self.active, self.chain, self.size, self.non_rigid)
-        put(record, axes=len(self.chain), table=self.chain.table)
+        put(record, axes=len(self.chain), table=self.chain.table, axis_middle=self.chain.values(self.space.middle))
+        put(record, axis_is_continuous=np.abs(self.chain.drive[:, : len(self.space.seen)]) @ self.space.continuous > 0)
         for part in (self.joint_errors, self.readout):
             if part is not None:
                 part.write(record)
@@ -81,16 +82,23 @@ class Kinematics:
 
     def arrived(self, joints: Array, previous: Array) -> Array:
         """The readings at which an arm without backlash is where this one is, having come from `previous`."""
-        backlash = np.zeros(joints.shape[1])
-        backlash[self.chain.columns] = 0.0 if self.joint_errors is None else self.joint_errors.backlash
-        return joints + np.sign(joints - previous) * backlash
+        if self.joint_errors is None:
+            return joints
+        taken_up = np.sign(self.chain.values(joints - previous)) * self.joint_errors.backlash
+        return joints + taken_up @ np.linalg.pinv(self.chain.drive[:, : joints.shape[1]]).T
+
+    def jacobians(self, joints: Array) -> tuple[Array, Array]:
+        """The poses (N, 12) at `joints` (N, n), and how the tool moves and turns with each active joint (N, 6, a)."""
+        poses, jacobians = np.empty((len(joints), 12)), np.empty((len(joints), 6, len(self.active)))
+        differentiate_rows(self.record, writable(joints), poses, jacobians)
+        return poses, jacobians
 
     def errors(self, samples: Samples) -> Array:
         """Measured less predicted: (N, 3) in metres or, with orientations, (N, 6) in metres and radians."""
         return self._compare(samples, np.empty((0, 0, 0)), np.empty((0, 0, 0)))
 
     def linearised(self, samples: Samples) -> tuple[Array, Array, Array]:
-        """`errors`, and the sensitivities and splines that `forward.compare` describes."""
+        """`errors`, and the sensitivities and splines that `evaluation.compare` describes."""
         sensitivities = np.empty((len(samples), samples.outputs, self.parameters))
         splines = np.empty((0 if self.joint_errors is None else len(samples), len(self.chain), 11))
         return self._compare(samples, sensitivities, splines), sensitivities, splines
@@ -117,11 +125,19 @@ class Kinematics:
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "Kinematics":
-        space, chain = JointSpace.unpack(section.section("space"), width), Chain.unpack(section.section("chain"), width)
-        if len(chain) > MAX_AXES:
-            raise EpigradError(f"its chain has {len(chain)} axes; the limit is {MAX_AXES}")
+        space, chain = JointSpace.unpack(section.section("space"), width), unpack_chain(section.section("chain"), width)
+        if np.count_nonzero(chain.estimated) > MAX_ESTIMATED:
+            raise EpigradError(f"its chain has more than {MAX_ESTIMATED} estimated ratios")
         size, non_rigid = positive("its size", section.value("size")), section.value("pliant", bool)
         joint_errors = JointErrors.unpack(section.section("bends"), len(chain)) if "bends" in section else None
         bare = cls(space, size, chain, joint_errors, non_rigid=non_rigid)
         readout = Readout.unpack(section.section("readout"), len(bare.active)) if "readout" in section else None
         return cls(space, size, chain, joint_errors, readout, section.array("root", (bare.parameters,) * 2), non_rigid)
+
+
+def unpack_chain(section: Section, width: int) -> Chain:
+    """A saved chain for `width` joints, if the kernels have room for it."""
+    chain = Chain.unpack(section, width)
+    if len(chain) > MAX_AXES:
+        raise EpigradError(f"its chain has {len(chain)} axes; the limit is {MAX_AXES}")
+    return chain

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.kinematics.chain import COLUMN, axis_motion
+from epigrad_ros.arm.kinematics.chain import axis_motion
 from epigrad_ros.arm.kinematics.record import MAX_KNOTS, TERMS
 from epigrad_ros.arm.kinematics.transforms import (
     ORIGIN,
@@ -37,8 +37,9 @@ KNOT_SPACING = 0.05  # rad; resolves the 30 waves a radian that industrial gears
 
 @dataclass(frozen=True)
 class JointErrors:
-    """For each axis: weights of the `terms`, the `ripple` spline on `knot_scale` with its variance, and the
-    `backlash`: how far the joint is beyond its reading after a move upwards."""
+    """For each of m axes, in radians or metres: the weights of the `terms` (m, TERMS); the coefficients of the `ripple`
+    spline (m, MAX_KNOTS) with their variance, on `knot_scale` (m, 3); and the `backlash` (m,), by which the axis is
+    beyond its reading after a move upwards."""
 
     terms: Array
     knot_scale: Array
@@ -47,7 +48,7 @@ class JointErrors:
     backlash: Array
 
     @classmethod
-    def straight(cls, seen: Array, count: int) -> "JointErrors":
+    def zero(cls, seen: Array, count: int) -> "JointErrors":
         """No error yet, for axes whose `count` readings cover `seen` (m, 2). Three intervals lie beyond each end."""
         span = np.maximum(seen[:, 1] - seen[:, 0], KNOT_SPACING)
         intervals = np.minimum(np.ceil(span / KNOT_SPACING), min(1 + count // 3, MAX_KNOTS - 9))
@@ -92,25 +93,20 @@ def spline_at(model: Record, axis: int, reading: float) -> tuple[int, Vector, Ve
 
 
 @inlined
-def neighbour(model: Record, axis: int) -> int:
-    """The joint that drives `axis`, or -1 if there is no such axis or its readings wrap."""
-    if not 0 <= axis < model.axes:
-        return -1
-    joint = int(model.table[axis, COLUMN])
-    return -1 if model.continuous[joint] else joint
+def has_linear_term(model: Record, axis: int) -> bool:
+    """Whether there is such an axis, and an error may grow in step with it, as none can with a continuous one."""
+    return 0 <= axis < model.axes and not model.axis_is_continuous[axis]
 
 
 @inlined
 def apply_joint_errors(model: Record, work: Record) -> None:
-    """From `work.readings`, write the true `angles`, their slopes (`gains`), and the `terms` but for the levers."""
+    """From `work.values`, write the `true_values`, their slopes (`gains`), and the `terms` but for the levers."""
     terms, weights = work.terms, model.terms
     for axis in range(model.axes):
-        joint = int(model.table[axis, COLUMN])
-        reading = work.readings[joint]
+        reading = work.values[axis]
         for term, other in ((GAIN, axis), (BEFORE, axis - 1), (AFTER, axis + 1)):
-            driver = neighbour(model, other)
-            terms[axis, term] = work.readings[driver] - model.middle[driver] if driver >= 0 else 0.0
-        gain = 1 + (0.0 if model.continuous[joint] else weights[axis, GAIN])
+            terms[axis, term] = work.values[other] - model.axis_middle[other] if has_linear_term(model, other) else 0.0
+        gain = 1 + (weights[axis, GAIN] if has_linear_term(model, axis) else 0.0)
         first_sine, first_cosine = sine, cosine = sine_cosine(reading)
         for order in range(3):
             term = HARMONICS + 2 * order
@@ -124,7 +120,7 @@ def apply_joint_errors(model: Record, work: Record) -> None:
         for knot in range(4):
             angle += model.ripple[axis, first + knot] * values[knot]
             gain += model.ripple[axis, first + knot] * slopes[knot]
-        work.angles[joint], work.gains[axis] = angle, gain
+        work.true_values[axis], work.gains[axis] = angle, gain
 
 
 @inlined

@@ -18,12 +18,17 @@ TIED = 5e-3  # share of its own variation that a mimicking joint may keep
 MANY_TURNS = 2.5 * TURN  # no joint with end stops travels this far
 SMOOTH_STEP = 0.5  # rad; readings that mostly step less than this are a continuous record
 TRIED = 1.0  # a joint that swept this far without moving the tool will not do so elsewhere
+NARROW = 1.2  # rad; within less, even a coupling or a passive axis can hide in the noise
 UNBOUNDED = 1e6  # stands for an infinite limit; angles up to it keep their precision
 
 
 @dataclass(frozen=True)
 class JointSpace:
-    """`seen` (n, 2) ranges around `middle`. A joint that `follows` equals its row of `coupling` · joints + offset."""
+    """The ranges `seen` (n, 2) around `middle` (n,), and masks (n,) of the joints of each kind.
+
+    A joint that `follows` others equals its row of `coupling` (n, n) · joints + its entry of `offsets`. The readings
+    of a joint that `wraps` are taken within half a turn of its middle; if it is `continuous`, it has no end stops.
+    """
 
     seen: Array
     middle: Array
@@ -31,10 +36,12 @@ class JointSpace:
     follows: Array
     coupling: Array
     offsets: Array
+    wraps: Array
     continuous: Array
 
     @classmethod
-    def of(cls, joints: Array) -> "JointSpace":
+    def of(cls, joints: Array, precedence: Array | None = None) -> "JointSpace":
+        """The space of `joints` (N, n). Of joints that are tied, the first in the order of `precedence` (n,) leads."""
         count, width = joints.shape
         mean, spread = joints.mean(axis=0), joints.std(axis=0)
         fixed = spread <= min(STILL, TIED * spread.max())
@@ -42,7 +49,8 @@ class JointSpace:
         products = centred.T @ centred / count
         follows, coupling = np.zeros(width, bool), np.zeros((width, width))
         leaders: list[int] = []
-        for joint in np.flatnonzero(~fixed).tolist():
+        order = np.arange(width) if precedence is None else precedence
+        for joint in order[~fixed[order]].tolist():
             for chosen in [*([leader] for leader in leaders), leaders]:  # a single leader, if one will do
                 multipliers = np.linalg.solve(products[np.ix_(chosen, chosen)], products[chosen, joint])
                 if products[joint, joint] - multipliers @ products[chosen, joint] < (TIED * spread[joint]) ** 2:
@@ -52,7 +60,8 @@ class JointSpace:
                 leaders.append(joint)
         seen = np.column_stack([joints.min(axis=0), joints.max(axis=0)])
         middle = np.where(fixed, np.median(joints, axis=0), seen.mean(axis=1))
-        return cls(seen, middle, fixed, follows, coupling, (mean - coupling @ mean) * follows, np.zeros(width, bool))
+        offsets, none = (mean - coupling @ mean) * follows, np.zeros(width, bool)
+        return cls(seen, middle, fixed, follows, coupling, offsets, none, none)
 
     @property
     def moving(self) -> Array:
@@ -67,8 +76,10 @@ class JointSpace:
         return self.seen[:, 1] - self.seen[:, 0]
 
     def turning(self, chain: Chain) -> Array:
-        """Which joints turn an axis of `chain` and nothing else."""
-        turning = np.isin(np.arange(len(self.seen)), chain.columns[chain.turns != 0])
+        """Which joints leave `chain` as it was after a whole turn, and are tied to no other."""
+        drive = chain.drive[:, : len(self.seen)]
+        whole = (drive == np.rint(drive) * chain.turns[:, None]).all(axis=0)
+        turning = whole & drive.any(axis=0)
         return turning & ~self.follows & ~self.coupling.any(axis=0)
 
     def with_continuous(self, joints: Array, chain: Chain, limits: Array | None) -> "JointSpace":
@@ -80,15 +91,15 @@ class JointSpace:
             endless = wraps | (self.span > MANY_TURNS)
         else:
             endless = np.isinf(limits[:, 0]) & np.isinf(limits[:, 1])
-        continuous = endless & self.turning(chain)
+        continuous = endless & self.turning(chain) & ~self.wraps
         middle = np.where(continuous, np.angle(np.exp(1j * joints).sum(axis=0)), self.middle)
-        space = replace(self, middle=middle, continuous=continuous)
+        space = replace(self, middle=middle, wraps=self.wraps | continuous, continuous=continuous)
         readings = space.wrapped(joints)
         return replace(space, seen=np.column_stack([readings.min(axis=0), readings.max(axis=0)]))
 
     def wrapped(self, joints: Array) -> Array:
-        """`joints`, the continuous ones within half a turn of their middle."""
-        return joints - TURN * np.rint((joints - self.middle) / TURN) * self.continuous
+        """`joints`, those that wrap within half a turn of their middle."""
+        return joints - TURN * np.rint((joints - self.middle) / TURN) * self.wraps
 
     def completed(self, joints: Array) -> Array:
         """`joints` with each mimic where its leaders put it."""
@@ -121,6 +132,8 @@ class JointSpace:
     def write(self, record: Record, active: Array, chain: Chain, size: float, non_rigid: bool) -> None:
         mimics, periodic = np.flatnonzero(self.follows), self.turning(chain) & (not non_rigid)
         span = np.maximum(self.span, 1e-9)
+        ratios = np.abs(chain.drive[:, : len(span)] * chain.turns[:, None]).max(axis=0, initial=0)
+        unit = np.where((ratios > 0) & (not non_rigid), 1 / np.where(ratios > 0, ratios, 1), span / np.pi)
         noise = np.where(self.fixed, STILL / 2, 0.0)
         put(
             record,
@@ -134,11 +147,12 @@ class JointSpace:
             middle=self.middle,
             seen_lower=self.seen[:, 0] - noise,
             seen_upper=self.seen[:, 1] + noise,
-            extrapolation_weight=np.isin(np.arange(len(span)), active) / span,
+            extrapolation_weight=np.isin(np.arange(len(span)), active)
+            / span
+            * np.clip(NARROW * unit / span, 1, 4) ** 0.5,
             untried_weight=self._untried(active) * max(2 * size, 1.0),
-            unit=np.where(
-                np.isin(np.arange(len(span)), chain.columns[chain.turns * (not non_rigid) != 0]), 1.0, span / np.pi
-            ),
+            unit=unit,
+            wraps=self.wraps,
             periodic=periodic,
             continuous=self.continuous,
             length_scale=size,
@@ -152,6 +166,7 @@ class JointSpace:
             "follows": self.follows,
             "coupling": self.coupling,
             "offsets": self.offsets,
+            "wraps": self.wraps,
             "continuous": self.continuous,
         }
 
@@ -164,4 +179,5 @@ class JointSpace:
             raise EpigradError(f"more than {MAX_AXES} of its joints move")
         middle, offsets = section.array("middle", (width,)), section.array("offsets", (width,))
         coupling = section.array("coupling", (width, width))
-        return cls(section.array("seen", (width, 2)), middle, fixed, follows, coupling, offsets, continuous)
+        wraps = continuous | ("wraps" in section and section.array("wraps", (width,), bool))
+        return cls(section.array("seen", (width, 2)), middle, fixed, follows, coupling, offsets, wraps, continuous)

@@ -5,14 +5,15 @@ Every field has room for the largest arm.
 
 import numpy as np
 
-from epigrad_ros.arm.kinematics.chain import AXIS_PARAMETERS, TABLE_WIDTH, TOOL_PARAMETERS
+from epigrad_ros.arm.kinematics.chain import AXIS_PARAMETERS, MAX_JOINTS, TABLE_WIDTH, TOOL_PARAMETERS
 from epigrad_ros.compiled import on_stack, record_type
 
-MAX_JOINTS = 32
 MAX_AXES = 16  # joints that move: twelve, and room for those that mimic them or work a gripper
 TERMS = 15  # smooth terms in the error of one joint
 MAX_KNOTS = 132
-MAX_PARAMETERS = (AXIS_PARAMETERS + TERMS) * MAX_AXES + TOOL_PARAMETERS + 2  # a whole number of vectors
+MAX_ESTIMATED = 48  # entries of the drive
+MAX_RIVALS = 8
+MAX_PARAMETERS = (AXIS_PARAMETERS + TERMS) * MAX_AXES + TOOL_PARAMETERS + MAX_ESTIMATED + 2  # a whole number of vectors
 MAX_READOUT = 1024  # features
 FAMILIAR_FEATURES = 128
 PERTURBATIONS = 64
@@ -43,13 +44,16 @@ MODEL = record_type(
     ("untried_weight", REAL, (MAX_JOINTS,)),  # metres for each unit that any other joint leaves its range
     ("unit", REAL, (MAX_JOINTS,)),  # what counts as one radian
     ("periodic", INT, (MAX_JOINTS,)),  # a whole turn gives the same pose
-    ("continuous", INT, (MAX_JOINTS,)),
+    ("wraps", INT, (MAX_JOINTS,)),  # readings a whole turn apart mean the same
+    ("continuous", INT, (MAX_JOINTS,)),  # and there is no end stop
     # Chain, joint errors and readout
     ("length_scale", REAL),  # metres that count as one radian
     ("axes", INT),
     ("table", REAL, (MAX_AXES + 1, TABLE_WIDTH)),
     ("parameters", INT),
     ("has_joint_errors", INT),
+    ("axis_middle", REAL, (MAX_AXES,)),
+    ("axis_is_continuous", INT, (MAX_AXES,)),
     ("terms", REAL, (MAX_AXES, TERMS)),
     ("knot_scale", REAL, (MAX_AXES, 3)),  # first knot, knots a unit, intervals
     ("ripple", REAL, (MAX_AXES, MAX_KNOTS)),
@@ -63,6 +67,11 @@ MODEL = record_type(
     ("max_variance", REAL),
     ("accepted_miss", REAL, (2, 2)),  # metres and radians by which an answer may miss: a position, a pose
     ("perturbations", REAL, (PERTURBATIONS, MAX_AXES)),  # standard normal, for the solver's side steps
+    # The best chain, and then others that explain the samples as well
+    ("rival_count", INT),
+    ("rival_floors", REAL, (2,)),
+    ("rival_axes", INT, (1 + MAX_RIVALS,)),
+    ("rival_tables", REAL, (1 + MAX_RIVALS, MAX_AXES + 1, TABLE_WIDTH)),
 )
 
 # What one evaluation of the model leaves for the next step to use.
@@ -79,10 +88,13 @@ WORK = record_type(
     ("residual", REAL, (1, 6)),
     ("rates", REAL, (1, 6)),
     ("covariance", REAL, (3, 3)),
+    ("noise_share", REAL),
+    ("untried", REAL),
     ("inputs", REAL, (MAX_AXES,)),
     ("familiar_inputs", SINGLE, (MAX_AXES + 4,)),
     ("readings", REAL, (MAX_JOINTS,)),
-    ("angles", REAL, (MAX_JOINTS,)),
+    ("values", REAL, (MAX_AXES,)),  # of the axes, as the readings give them
+    ("true_values", REAL, (MAX_AXES,)),  # and with the joint errors
     ("tool", REAL, (1, 12)),
 )
 workspace = on_stack(WORK)

@@ -17,6 +17,8 @@ ALLOWANCE = 2.8  # what an independent sample may score before it counts towards
 CLOSE_ALLOWANCE = 4.5  # and one next to the last, which shares that one's model error
 INDEPENDENT = 0.3  # rad between samples that makes them so
 ALARM, ALL_CLEAR = 36.0, 24.0  # of the sum: seven gross samples in a row raise it, a dozen ordinary ones lift it
+# Drift is too slow for the alarm. It shows in a second sum, of the squared surprise, whose mean is 3.
+STRAIN_ALLOWANCE, STRAIN_CEILING, STRAINED = 4.2, 16.0, 40.0
 LONGEST_RUN = 500  # rows held while there is no alarm
 
 
@@ -44,6 +46,14 @@ class ChangeDetector:
         return cls(
             Samples.unpack(section.section("run"), width), section.value("level"), section.value("alarmed", bool)
         )
+
+
+def strain_after(strain: Array, squares: Array) -> Array:
+    """The sums (2,) for position and orientation, after samples with these squared surprises (N, parts)."""
+    steps = np.zeros((len(squares) + 1, 2))
+    steps[1:, : squares.shape[1]] = np.fmin(squares, STRAIN_CEILING) - STRAIN_ALLOWANCE
+    sums = strain + steps.cumsum(axis=0)
+    return sums[-1] - np.minimum(sums.min(axis=0), 0)
 
 
 @kernel

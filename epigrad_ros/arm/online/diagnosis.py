@@ -1,4 +1,4 @@
-"""Explain a lasting shift as a new tool, a moved base or camera, or a slipped joint, and carry old samples over it."""
+"""Explain a lasting shift as a new tool, a moved base or camera, or a slipped joint, and convert old samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,13 +7,16 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros.arm.calibration.model import NOISE_FLOOR, Model
+from epigrad_ros.arm.calibration.neighbours import varied_rows
 from epigrad_ros.arm.kinematics.chain import split_poses
 from epigrad_ros.arm.kinematics.forward_model import evaluated
+from epigrad_ros.arm.online.rival_causes import rival_variance
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
+from epigrad_ros.compiled import one_thread
 
 TOOL, BASE = -1, -2  # causes; any other is the index of a joint that slipped
-ROWS = 300  # of the new samples, that are enough to size a change
+ROWS = 150  # of the new samples, that are enough to size a change
 PROBES = 100  # old poses at which the candidates are compared
 FITTING = 2.2  # a cause fits if the median sample lies within this many standard deviations; 1.54 is expected
 WRONG_ROW = 25.0  # the most, in squared standard deviations, that one row counts against a cause
@@ -23,12 +26,13 @@ RIVAL = 16.0  # a cause within this of the best has not been ruled out
 
 @dataclass(frozen=True)
 class Change:
-    """A `cause` and its `amounts`: a shift and a rotation vector, or one joint's offset. `change_variance` is in m²."""
+    """A `cause` and its `amounts`: a shift (m) and a rotation vector, or one joint's offset. `variance` (m² on each
+    axis) is how unsure it leaves the tool's position."""
 
     model: Model
     cause: int
     amounts: Array
-    change_variance: float = 0.0
+    variance: float = 0.0
 
     def carry(self, samples: Samples) -> Samples:
         """What samples of the old arm would have measured on the new one."""
@@ -63,33 +67,61 @@ class Change:
         return f"{what} by {shift:.1f} mm and {angle:.1f}°"
 
 
-def explanations(model: Model, old: Samples, new: Samples) -> list[Change]:
-    """The changes to `model` that fit the `new` samples about equally well, the best first.
+def explanation(model: Model, old: Samples, new: Samples) -> Change | None:
+    """The simple change to `model` that fits the `new` samples best, if any fits.
 
-    Its `change_variance` covers both its own uncertainty and its disagreement with the others, at the `old` poses.
+    Its `variance` covers its own uncertainty and that of other causes, at the configurations of the `old` samples.
     """
-    new, probes = new.thinned(ROWS), old.thinned(PROBES)
-    whiteners = np.linalg.inv(np.linalg.cholesky(model.spreads(new.joints)))
-    causes = [(TOOL, new.outputs), (BASE, 6), *((int(joint), 1) for joint in model.kinematics.active)]
-    fits = sorted(
-        filter(None, (_fit(model, cause, size, new, whiteners) for cause, size in causes)), key=lambda fit: fit[0]
-    )
-    changes = [change for cost, change, _ in fits if cost < fits[0][0] + RIVAL]
-    if not changes:
-        return []
-    best, deviations = changes[0], fits[0][2]
-    expected = best.predict(probes).positions
-    rivals = [((rival.predict(probes).positions - expected) ** 2).mean() for rival in changes]
-    own = [
-        ((replace(best, amounts=best.amounts + row).predict(probes).positions - expected) ** 2).mean()
-        for row in deviations
-    ]
-    return [replace(best, change_variance=float(sum(own) + max(rivals))), *changes[1:]]
+    with one_thread():
+        new, probes = new[varied_rows(new.joints, ROWS)], old.thinned(PROBES)
+        whiteners = np.linalg.inv(np.linalg.cholesky(model.spreads(new.joints)))
+        causes = [(TOOL, new.outputs), (BASE, 6), *((int(joint), 1) for joint in model.kinematics.active)]
+        fits = filter(None, (_fit(model, cause, size, new, whiteners) for cause, size in causes))
+        if not (ranked := sorted(fits, key=lambda fit: fit[0])):
+            return None
+        least, best, deviations = ranked[0]
+        expected = best.predict(probes).positions
+
+        def disagreement(change: Change) -> float:
+            return float(((change.predict(probes).positions - expected) ** 2).mean())
+
+        own = sum(disagreement(replace(best, amounts=best.amounts + row)) for row in deviations)
+        listed = max(disagreement(change) for cost, change, _ in ranked if cost < least + RIVAL)
+        return replace(best, variance=own + max(listed, _unlisted(best, deviations, new, probes, whiteners)))
+
+
+def _unlisted(change: Change, deviations: Array, new: Samples, probes: Samples, whiteners: Array) -> float:
+    """The variance that causes beyond the three simple ones leave, judged by the rows that `change` explains."""
+    kinematics = change.model.kinematics
+    kept = (_residuals(change, new, whiteners).reshape(len(new), -1, 3) ** 2).sum(axis=2).max(axis=1) < 2 * WRONG_ROW
+    new, both = new[kept], Samples.joined([new[kept], probes])
+    effects = kinematics.errors(replace(change.predict(both), joints=both.joints))
+    parts = np.eye(new.outputs // 3)
+    blocks = np.einsum("npij,pq->npiqj", whiteners[kept], parts).reshape(len(new), new.outputs, new.outputs)
+    size = np.linalg.norm(change.amounts) + 1e-12
+    occam = np.log1p(size**2 / len(deviations) / (deviations**2).sum(axis=1)).sum() / 2
+    errors = effects[: len(new)] + _errors(change, new).reshape(len(new), -1)
+    return rival_variance(change.model, both.joints, errors, effects, blocks, occam)
 
 
 def is_settled(change: Change) -> bool:
     """Whether the change is known about as well as one measurement."""
-    return bool(change.change_variance < np.trace(change.model.noise[:3, :3]) / 3 + NOISE_FLOOR[0] ** 2)
+    return bool(change.variance < np.trace(change.model.noise[:3, :3]) / 3 + NOISE_FLOOR[0] ** 2)
+
+
+def _errors(change: Change, new: Samples) -> Array:
+    """(N, parts, 3): measured less predicted, in metres and radians."""
+    predicted = change.predict(new)
+    errors = [new.positions - predicted.positions]
+    if new.orientations is not None:
+        errors.append(
+            (Rotation.from_quat(new.orientations) * Rotation.from_quat(predicted.orientations).inv()).as_rotvec()
+        )
+    return np.stack(errors, axis=1)
+
+
+def _residuals(change: Change, new: Samples, whiteners: Array) -> Array:
+    return (whiteners @ _errors(change, new)[..., None]).ravel()
 
 
 def _fit(model: Model, cause: int, size: int, new: Samples, whiteners: Array) -> tuple[float, Change, Array] | None:
@@ -97,13 +129,7 @@ def _fit(model: Model, cause: int, size: int, new: Samples, whiteners: Array) ->
     from scipy.optimize import least_squares
 
     def residuals(amounts: Array) -> Array:
-        predicted = Change(model, cause, amounts).predict(new)
-        errors = [new.positions - predicted.positions]
-        if new.orientations is not None:
-            errors.append(
-                (Rotation.from_quat(new.orientations) * Rotation.from_quat(predicted.orientations).inv()).as_rotvec()
-            )
-        return (whiteners @ np.stack(errors, axis=1)[..., None]).ravel()
+        return _residuals(Change(model, cause, amounts), new, whiteners)
 
     rough = least_squares(residuals, np.zeros(size), loss="soft_l1", max_nfev=40, ftol=1e-3)
     squares = (rough.fun.reshape(len(new), -1, 3) ** 2).sum(axis=2)

@@ -7,16 +7,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from epigrad_ros.arm.calibration.fitting import Shortfall, fit, millimetres
+from epigrad_ros.arm.calibration.fitting import Outcome, fit
 from epigrad_ros.arm.calibration.model import NOISE_FLOOR, Model
+from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.refinement import lengths
+from epigrad_ros.arm.calibration.shortfall import FEWEST, Shortfall, millimetres
+from epigrad_ros.arm.calibration.time_variation import ChangePoint
 from epigrad_ros.arm.kinematics.forward_model import evaluated
-from epigrad_ros.arm.online.change_detection import ALLOWANCE, SUSPECT, ChangeDetector
-from epigrad_ros.arm.online.diagnosis import Change, explanations, is_settled
+from epigrad_ros.arm.online.change_detection import ALARM, ALLOWANCE, STRAINED, SUSPECT, ChangeDetector, strain_after
+from epigrad_ros.arm.online.diagnosis import Change, explanation, is_settled
 from epigrad_ros.arm.online.history import Ancestor, History
-from epigrad_ros.arm.online.thinning import STANDING, covering, moves, standing_limit
 from epigrad_ros.arm.results import Observations, Verdict
 from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.thinning import STANDING, covering, moves, standing_limit
 from epigrad_ros.checks import Array, writable
 from epigrad_ros.errors import EpigradError
 
@@ -26,15 +29,17 @@ FEW = 4  # samples; no fit is due for fewer
 GROWTH, NOVEL_GROWTH, UNREADY_GROWTH = 0.25, 0.03, 0.1  # shares of the stored samples after which one is
 NOVEL_WAIT = 10.0  # seconds that a novel sample waits for company
 MAX_ERAS = 64  # earlier arms whose samples are kept
+DRIFT_ROWS = 30  # fresh samples after which an arm that is known to drift is fitted again, if it has drifted on
+LONGEST_DOUBT = 100  # samples of a changed arm, after which it is learned anew if no simple cause is confirmed
 TRIAL_ROWS = 1_000  # old samples with which a surprising run is fitted, to see whether the model was at fault
 _VERDICTS = np.array([Verdict.LEARNED, Verdict.REPEATED, Verdict.SUSPECT, Verdict.CHANGED], object)
 
 
 @dataclass(frozen=True)
 class Learner:
-    joint_names: tuple[str, ...]
-    limits: Array | None
-    seed: int
+    """Stores up to `capacity` samples of an arm, and runs its fits in `executor` if there is one."""
+
+    known: PriorKnowledge
     capacity: int
     executor: Executor | None
 
@@ -50,7 +55,7 @@ class Learner:
             surprise = history.model.surprise(samples)
             _check_radians(history.model, samples)
             detector, lifted = history.detector.after(samples, surprise, self._moves(history, samples)[0])
-            history = self._watching(history, detector, lifted, samples)
+            history = self._watching(history, detector, lifted, samples, exact=True)
             if detector.alarmed:
                 announce(history)
                 return self._adapt(history, exact=True)
@@ -67,18 +72,20 @@ class Learner:
             due = len(history.fresh) >= max(FEW, UNREADY_GROWTH * len(history.settled))
             observations = Observations(np.full(len(samples), np.nan), tuple(_VERDICTS[repeated.astype(int)]))
             return self._refit(history) if due else history, observations
-        surprise = model.surprise(samples)
+        squares = model.squared_surprises(samples)
+        surprise = np.sqrt(squares.max(axis=1))
         suspect = ~(surprise <= SUSPECT)
         detector, lifted = history.detector.after(samples, surprise, moved)
         changed = detector.alarmed & (np.arange(len(samples)) >= len(samples) - len(detector.run))
         learned = samples[~(repeated | suspect | changed)]
-        history = self._watching(
-            history, detector, lifted[model.surprise(lifted) <= SUSPECT] if len(lifted) else lifted, learned
-        )
+        ordinary = model.surprise(lifted) <= SUSPECT if len(lifted) else np.zeros(0, bool)
+        history = history.holding(lifted[~ordinary]).holding(samples[suspect & ~(repeated | changed)])
+        history = self._watching(history, detector, lifted[ordinary], learned)
         history = replace(
             history,
             suspects=history.suspects + int((suspect & ~changed).sum()),
             novel=history.novel + _novel(model, learned),
+            strain=strain_after(history.strain, squares[~(repeated | suspect)]),
         )
         observations = Observations(surprise, tuple(_VERDICTS[np.maximum.reduce([repeated, 2 * suspect, 3 * changed])]))
         if detector.alarmed:
@@ -93,14 +100,15 @@ class Learner:
         """Learn all that is stored again, without the `wrong` rows. Returns also how many those were."""
         eras = [*history.earlier, history.current, *([history.detector.run] if history.detector.alarmed else [])]
         masks = [wrong(era) for era in eras]
-        count = sum(int(mask.sum()) for mask in masks) or int(wrong(history.detector.run).sum())
+        held, waiting = wrong(history.held), history.held
+        count = sum(int(mask.sum()) for mask in (*masks, held)) or int(wrong(history.detector.run).sum())
         if not count:
             raise EpigradError("no stored sample matches, so there is nothing to forget")
-        history = History.empty(len(self.joint_names))
+        history = History.empty(len(self.known.joint_names))
         for era, mask in zip(eras, masks, strict=True):
             if not mask.all():
                 history = self._relearn(history, era[~mask])
-        return history, count
+        return history.holding(waiting[~held] if history.ready else waiting[:0]), count
 
     def _relearn(self, history: History, samples: Samples) -> History:
         try:
@@ -119,7 +127,7 @@ class Learner:
             )
             if len(part)
         ]
-        anchor = known[-1].joints[-1] if known else np.full(len(self.joint_names), np.inf)
+        anchor = known[-1].joints[-1] if known else np.full(len(self.known.joint_names), np.inf)
         if history.model is None:
             limit = standing_limit(np.vstack([samples.joints, *(part.thinned(100).joints for part in known)]))
         else:
@@ -127,16 +135,17 @@ class Learner:
         moved = moves(writable(samples.joints), writable(anchor), limit)
         return moved, moved <= limit
 
-    def _watching(self, history: History, detector: ChangeDetector, lifted: Samples, arrived: Samples) -> History:
+    def _watching(
+        self, history: History, detector: ChangeDetector, lifted: Samples, arrived: Samples, exact: bool = False
+    ) -> History:
         """Store what `arrived` and what a lifted alarm held, but nothing of an alarm's run."""
         was_alarmed, history = history.detector.alarmed, history.adding(lifted, arrived)
         if not detector.alarmed:
             return replace(history, detector=detector, tried=0)
-        stored = [history.fresh] if was_alarmed and not len(lifted) else [history.fresh, history.settled]
-        fresh, *settled = (~part.matching(detector.run.joints, times=detector.run.times) for part in stored)
-        history = replace(
-            history, fresh=history.fresh[fresh], detector=replace(detector, run=covering(detector.run, self.capacity))
-        )
+        stored = [history.fresh, history.held] + ([] if was_alarmed and not len(lifted) else [history.settled])
+        fresh, held, *settled = (~part.matching(detector.run.joints, times=detector.run.times) for part in stored)
+        detector = replace(detector, run=covering(detector.run, self.capacity, repeats=exact))
+        history = replace(history, fresh=history.fresh[fresh], held=history.held[held], detector=detector)
         if settled and settled[0].any():
             history = replace(history, settled=history.settled[settled[0]], rejected=history.rejected[settled[0]])
         return history
@@ -145,38 +154,68 @@ class Learner:
         count, fresh = len(history.settled), history.fresh
         if len(fresh) >= max(FEW, GROWTH * count) or history.novel >= max(FEW, NOVEL_GROWTH * count):
             return True
+        drifts = history.model is not None and history.model.drift > 0
+        if history.strain.max() > STRAINED and len(fresh) >= max(DRIFT_ROWS, 0 if drifts else NOVEL_GROWTH * count):
+            return True
+        if history.newly_held >= max(2 * FEW, NOVEL_GROWTH * count):
+            return True
         return bool(history.novel and len(fresh) and count < self.capacity and now - fresh.times[0] > NOVEL_WAIT)
 
     def _run(self, job: Callable[..., Result], *arguments: Any) -> Result:
         return job(*arguments) if self.executor is None else self.executor.submit(job, *arguments).result()
 
-    def _fit(self, samples: Samples, hint: Model | None) -> Model | Shortfall:
-        return self._run(fit, samples, self.limits, self.seed, hint)
-
     def _inheritance(self, history: History) -> tuple[Samples, Change | None]:
-        """The ancestor's samples as the present arm would have given them, if a simple change tells them apart."""
+        """The ancestor's samples as the present arm would have given them, if a simple change tells them apart.
+
+        The change is judged by the present arm's own samples: converted ones are no evidence for it.
+        """
         ancestor, room = history.ancestor, self.capacity - len(history.settled)
         if ancestor is not None and room > 0:
-            changes = self._run(explanations, ancestor.model, ancestor.samples, history.settled)
-            if changes and is_settled(changes[0]):
-                return changes[0].carry(ancestor.samples.thinned(room)), changes[0]
+            change = self._run(explanation, ancestor.model, ancestor.samples, history.settled)
+            if change is not None and is_settled(change):
+                return change.carry(ancestor.samples.thinned(room)), change
         return history.settled[:0], None
 
+    def _fit(self, parts: list[Samples], like: Model | None, hint: Model | None = None) -> Outcome:
+        """The search for the chain begins at that of `like`."""
+        return self._run(fit, Samples.joined(parts), self.known, hint, like and like.rigid)
+
     def _refit(self, history: History, exact: bool = False) -> History:
-        """Fit the current samples. Unless `exact`, the last model is the hint, and stays if no new one is confirmed."""
+        """Fit the current samples. Unless `exact`, the held ones are offered too, and the last model is the hint and
+        stays if no new one is confirmed."""
         history = history.settling(history.current, self.capacity)
         inherited, change = self._inheritance(history)
-        model = self._fit(Samples.joined([inherited, history.settled]), None if exact else history.model)
+        offered, is_held = (replace(history, held=history.held[:0]) if exact else history).with_held()
+        model = self._fit(
+            [inherited, offered], history.ancestor and history.ancestor.model, None if exact else history.model
+        )
+        if isinstance(model, ChangePoint):
+            after = model.after[len(inherited) :]
+            if len(inherited) and np.count_nonzero(~after) < FEWEST:  # the conversion does not hold
+                return self._refit(replace(history, ancestor=None), exact)
+            return self._divide(history, offered[~after & ~is_held], offered[after], exact)
         if isinstance(model, Shortfall):
             if exact and model.wrong_unit:
                 raise EpigradError(model.message)
             return replace(history, model=None if exact else history.model, lacks=model.message)
         if change is not None:
-            model, history = (
-                replace(model, change_variance=change.change_variance),
-                replace(history, change=change.describe(self.joint_names)),
-            )
-        return replace(history, model=model, lacks="", rejected=model.rejected[len(inherited) :])
+            model = replace(model, change_variance=model.change_variance + change.variance)
+            history = replace(history, change=change.describe(self.known.joint_names))
+        rejected = model.rejected[len(inherited) :]
+        stays_held = is_held & rejected
+        held = offered[stays_held] if is_held.any() else history.held
+        return replace(
+            history, model=model, lacks="", settled=offered[~stays_held], rejected=rejected[~stays_held], held=held
+        )
+
+    def _divide(self, history: History, before: Samples, after: Samples, exact: bool) -> History:
+        """Learn the arm `before` a change within the stored samples, and then follow it to the arm `after`."""
+        history = self._refit(replace(history.settling(before, self.capacity), model=None, held=before[:0]), exact)
+        if history.ready:
+            return self._follow(replace(history, detector=ChangeDetector(after, ALARM, True), tried=len(after)), exact)
+        if history.detector.alarmed:
+            history = self._new_era(history, history.detector.run, None)
+        return self._refit(self._new_era(history, after, None), exact)
 
     def _adapt(self, history: History, exact: bool = False) -> History:
         """End an alarm if its run allows: as a new arm, or as a part of the old one that the model had wrong."""
@@ -185,25 +224,55 @@ class Learner:
         history = replace(history, tried=len(run))
         if not exact and np.median(model.surprise(run[-FEW:])) < ALLOWANCE:  # the old arm seems to be back
             return history
-        calm = replace(history, detector=ChangeDetector(run[:0]), tried=0)
-        old = Samples.joined([history.settled[~history.rejected], history.fresh])
-        changes = self._run(explanations, model, old, run)
-        if not changes and self._same_arm(model, old, run):
-            return self._refit(replace(calm.adding(run), model=None), exact)
-        if changes and not is_settled(changes[0]) and not exact and len(run) < TRIAL_ROWS / 10:
+        calm, old = replace(history, detector=ChangeDetector(run[:0]), tried=0, model=None), history.trusted
+        if self._went_back_and_forth(history):
+            united = calm.settling(Samples.joined([history.earlier[-1], history.current, run]), self.capacity)
+            undone = replace(
+                united, earlier=history.earlier[:-1], ancestor=None, changes=history.changes - 1, change=""
+            )
+            return self._refit(undone, exact)
+        change = self._run(explanation, model, old, run)
+        if change is None and self._same_arm(model, old, run):
+            return self._refit(calm.adding(run), exact)
+        if change is not None and not is_settled(change) and not exact and len(run) < LONGEST_DOUBT:
             return history
-        ancestor = Ancestor(model, covering(Samples.joined([self._inheritance(history)[0], old]), self.capacity))
-        new = replace(calm.settling(run, self.capacity), model=None, ancestor=ancestor, change="the arm changed")
-        if (new := self._refit(new, exact)).model is None:
-            return history
-        return replace(new, earlier=self._archived((*history.earlier, history.current)), changes=history.changes + 1)
+        return self._follow(history, exact)
+
+    def _follow(self, history: History, exact: bool) -> History:
+        """Take an alarm's run for a new arm. The alarm stays if the run does not yet determine that."""
+        assert history.model is not None
+        behind = covering(Samples.joined([self._inheritance(history)[0], history.trusted]), self.capacity)
+        new = self._refit(self._new_era(history, history.detector.run, Ancestor(history.model, behind)), exact)
+        return history if new.model is None else new
+
+    def _new_era(self, history: History, samples: Samples, ancestor: Ancestor | None) -> History:
+        return replace(
+            history.settling(samples, self.capacity),
+            detector=ChangeDetector(samples[:0]),
+            held=samples[:0],
+            model=None,
+            earlier=self._archived((*history.earlier, history.current)),
+            ancestor=ancestor,
+            change="the arm changed",
+            changes=history.changes + 1,
+            tried=0,
+        )
 
     def _same_arm(self, model: Model, old: Samples, run: Samples) -> bool:
         old, run = old.thinned(TRIAL_ROWS), run.thinned(TRIAL_ROWS)
-        both = self._fit(Samples.joined([old, run]), None)
-        if isinstance(both, Shortfall) or np.median(both.surprise(run)) > ALLOWANCE:
+        both = self._fit([old, run], model)
+        if not isinstance(both, Model) or np.median(both.surprise(run)) > ALLOWANCE:
             return False
         return bool(np.median(lengths(both.kinematics.errors(old))[:, 0]) < 1.5 * model.error + NOISE_FLOOR[0])
+
+    def _went_back_and_forth(self, history: History) -> bool:
+        """Whether the arm before the last change is back, and one arm with play explains both."""
+        ancestor, run = history.ancestor, history.detector.run.thinned(TRIAL_ROWS)
+        if ancestor is None or not history.earlier or np.median(ancestor.model.surprise(run)) > ALLOWANCE:
+            return False
+        between = history.current.thinned(TRIAL_ROWS)
+        one = self._fit([history.earlier[-1].thinned(TRIAL_ROWS), between, run], ancestor.model)
+        return isinstance(one, Model) and not one.drift and one.rejected[-len(run) - len(between) :].mean() < 0.1
 
     def _archived(self, eras: tuple[Samples, ...]) -> tuple[Samples, ...]:
         """The earlier arms share one capacity; only those with more than an even part of it are thinned."""

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from epigrad_ros.arm.kinematics.forward import locate
-from epigrad_ros.arm.kinematics.record import INT, MAX_JOINTS, REAL, SINGLE, workspace
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
+from epigrad_ros.arm.kinematics.forward import locate, reading_of
+from epigrad_ros.arm.kinematics.record import INT, REAL, SINGLE, workspace
 from epigrad_ros.arm.kinematics.transforms import ORIGIN, TURN, wrapped
 from epigrad_ros.arm.scene.record import CLASSIFIER_FEATURES, CLASSIFIER_INPUTS, MAX_REGIONS
 from epigrad_ros.checks import Array
@@ -29,8 +30,9 @@ _new_sweep = on_stack(record_type(("joints", REAL, (MAX_JOINTS,)), ("leaving", I
 def _joint_gap(model: Record, scene: Record, box: int, joints: Array, joint: int) -> float:
     """How far one joint lies outside a box's sides; negative within them."""
     lower, upper, reading = scene.joint_boxes[box, 0, joint], scene.joint_boxes[box, 1, joint], joints[joint]
-    if model.continuous[joint] and upper - lower < np.inf:
+    if model.wraps[joint] and upper - lower < np.inf:
         return abs(wrapped(reading - (lower + upper) / 2)) - (upper - lower) / 2
+    reading = reading if model.continuous[joint] else reading_of(model, joints, joint)
     return max(lower - reading, reading - upper)
 
 
@@ -53,8 +55,7 @@ def _classifier_inputs(model: Record, work: Record, joints: Array, inputs: Array
     count = model.active_count
     for i in range(count):
         joint = model.active[i]
-        offset = joints[joint] - model.middle[joint]
-        inputs[i] = (wrapped(offset) if model.continuous[joint] else offset) / model.unit[joint]
+        inputs[i] = (reading_of(model, joints, joint) - model.middle[joint]) / model.unit[joint]
     for axis in range(1, model.axes):
         for i in range(3):
             inputs[count + i] = work.frames[axis, ORIGIN + i] - model.centre[i]
@@ -84,7 +85,8 @@ def _overlap(model: Record, scene: Record, joints: Array) -> float:
             distances[k] = 0
         for i in range(model.active_count):
             joint, examples = model.active[i], scene.examples[i, first:]
-            reading = np.float32(wrapped(joints[joint]) if model.periodic[joint] else joints[joint] / model.unit[joint])
+            place = reading_of(model, joints, joint)
+            reading = np.float32(wrapped(place) if model.periodic[joint] else place / model.unit[joint])
             period = np.float32(TURN if model.periodic[joint] else np.inf)
             for k in range(len(distances)):
                 gap = abs(reading - examples[k])
@@ -175,9 +177,20 @@ def is_move_clear(model: Record, scene: Record, work: Record, start: Array, end:
 @inlined
 def within_limits(model: Record, joints: Array) -> bool:
     for joint in range(model.width):
-        if not model.limits[joint, 0] - LIMIT_SLACK <= joints[joint] <= model.limits[joint, 1] + LIMIT_SLACK:
+        place = joints[joint] if model.continuous[joint] else reading_of(model, joints, joint)
+        if not model.limits[joint, 0] - LIMIT_SLACK <= place <= model.limits[joint, 1] + LIMIT_SLACK:
             return False
     return True
+
+
+@inlined
+def _passes_end_stop(model: Record, start: Array, end: Array) -> bool:
+    """Whether a straight move takes a joint whose readings wrap the wrong way round."""
+    for joint in range(model.width):
+        travel = reading_of(model, end, joint) - reading_of(model, start, joint)
+        if not model.continuous[joint] and abs(end[joint] - start[joint] - travel) > TURN / 2:
+            return True
+    return False
 
 
 @lean_kernel
@@ -191,6 +204,7 @@ def inspect(
     for row in range(len(joints)):
         allowed[row] = within_limits(model, joints[row])
         if as_path:
+            allowed[row] &= not (row and _passes_end_stop(model, joints[row - 1], joints[row]))
             outside[row] = not (row and scene.has_regions) or is_move_clear(
                 model, scene, work, joints[row - 1], joints[row]
             )

@@ -38,7 +38,8 @@ class _Candidate:
 def write_balls(scene: Record, model: Record, examples: Array) -> None:
     """Keep out of a ball around each of `examples` (N, n)."""
     active = model.active[: model.active_count]
-    centres = examples[:, active] / model.unit[active]
+    turns = np.rint((examples[:, active] - model.middle[active]) / TURN) * model.wraps[active]
+    centres = (examples[:, active] - TURN * turns) / model.unit[active]
     centres -= TURN * np.rint(centres / TURN) * model.periodic[active]
     put(scene, example_count=len(centres), examples=np.clip(centres.T, -1e15, 1e15))
     put(scene, example_radius=BALL * np.sqrt(len(active)))

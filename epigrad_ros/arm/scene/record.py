@@ -1,6 +1,7 @@
 """The scene as the kernels read it. It is a record of its own, so that an edit of it leaves the model's alone."""
 
-from epigrad_ros.arm.kinematics.record import INT, MAX_AXES, MAX_JOINTS, REAL, SINGLE
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
+from epigrad_ros.arm.kinematics.record import INT, MAX_AXES, REAL, SINGLE
 from epigrad_ros.compiled import record_type
 
 MAX_REGIONS = 256

@@ -10,31 +10,20 @@ from support.arms import measured, simulated
 from epigrad_ros.arm.calibration.readout_fit import negative_log_evidence
 from epigrad_ros.arm.calibration.structure_search import find_chain
 from epigrad_ros.arm.kinematics.chain import Chain, moved, split_poses
-from epigrad_ros.arm.kinematics.forward import differentiate, locate
 from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
 from epigrad_ros.arm.kinematics.joint_errors import LEVER, JointErrors
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
 from epigrad_ros.arm.kinematics.readout import Readout
-from epigrad_ros.arm.kinematics.record import workspace
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.compiled import lean_kernel
+from epigrad_ros.memory.feature_memory import FeatureMemory
 
 STEP = 1e-6
 WIDTH = 5
 
 
-@lean_kernel
-def write_jacobian(models, joints, jacobian):
-    work = workspace()
-    locate(models[0], work, joints)
-    differentiate(models[0], work)
-    for joint in range(len(joints)):
-        for output in range(6):
-            jacobian[joint, output] = work.jacobian[joint, output]
-
-
 def random_arm(seed, has_joint_errors=False, readout=False, sag=0.0):
-    """Joint 2 slides, joint 4 mimics joint 1, and the chain takes them out of order."""
+    """Joint 2 slides, joint 4 mimics joint 1, and the chain takes them out of order. The odd seeds have a geared and a
+    coupled axis."""
     rng = np.random.default_rng(seed)
     links = np.tile(np.eye(4), (WIDTH + 1, 1, 1))
     links[:, :3, :3] = Rotation.from_quat(rng.normal(size=(WIDTH + 1, 4))).as_matrix()
@@ -43,9 +32,12 @@ def random_arm(seed, has_joint_errors=False, readout=False, sag=0.0):
     joints = rng.uniform(-2, 2, (50, WIDTH))
     joints[:, 4] = 0.3 - 0.5 * joints[:, 1]
     space = JointSpace.of(joints)
-    arm = Kinematics(space, 0.5, Chain(links, columns, 1.0 * (columns != 2), 1.0 * (columns == 2)))
+    chain = Chain.direct(links, columns, 1.0 * (columns != 2))
+    if seed % 2:
+        chain.drive[[0, 2, 4], [0, 0, 1]], chain.estimated[[0, 4], [0, 1]] = (1.7, -1, 0.4), True
+    arm = Kinematics(space, 0.5, chain)
     if has_joint_errors:
-        joint_errors = JointErrors.straight(space.seen[columns], len(joints))
+        joint_errors = JointErrors.zero(np.quantile(chain.values(joints), [0, 1], axis=0).T, len(joints))
         terms = rng.normal(size=joint_errors.terms.shape) * np.where(
             np.arange(joint_errors.terms.shape[1]) < LEVER, 0.03, sag
         )
@@ -53,7 +45,9 @@ def random_arm(seed, has_joint_errors=False, readout=False, sag=0.0):
             arm, joint_errors=replace(joint_errors, terms=terms, ripple=rng.normal(0, 1e-3, joint_errors.ripple.shape))
         )
     if readout:
-        arm = replace(arm, readout=Readout(rng.normal(size=(5, 16)), rng.normal(0, 0.3, (6, 16)), np.eye(16)))
+        arm = replace(
+            arm, readout=Readout(FeatureMemory(rng.normal(size=(5, 16)), np.eye(16)), rng.normal(0, 0.3, (6, 16)))
+        )
     return arm, joints[0]
 
 
@@ -64,10 +58,8 @@ def motion(before, after):
 
 
 def joint_jacobians(arm, joints):
-    analytic = np.empty((WIDTH, 6))
-    write_jacobian(arm.record, joints, analytic)
     ends = [arm.space.completed(joints + np.outer([-STEP, STEP], np.eye(WIDTH)[joint])) for joint in arm.active]
-    return analytic[arm.active], np.array([motion(*evaluated(arm.record, pair).poses) for pair in ends])
+    return arm.jacobians(joints[None])[1][0].T, np.array([motion(*evaluated(arm.record, pair).poses) for pair in ends])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -81,7 +73,7 @@ def test_leaving_out_the_change_of_the_sag_costs_the_jacobian_no_more_than_the_s
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_sensitivity_to_links_terms_and_ripple_is_exact(seed):
+def test_the_sensitivity_to_links_ratios_terms_and_ripple_is_exact(seed):
     arm, joints = random_arm(seed, has_joint_errors=True)
     sample = Samples(joints[None], np.zeros((1, 3)), np.array([[0.0, 0, 0, 1]]), np.zeros(1))
     _, (sensitivity,), (splines,) = arm.linearised(sample)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.checks import Array
+from epigrad_ros.checks import Array, writable
 from epigrad_ros.compiled import kernel
 
 STANDING = 5e-3  # a joint that moves less than this stands still,
 STANDING_SHARE = 0.02  # unless that is more than this share of all the arm's travel
+REPEATS, SWAMPING = 100, 10  # a standstill of more rows, and this many times the usual, is an arm left standing
 BISECTIONS = 9
 
 
@@ -27,13 +28,31 @@ def moves(joints: Array, anchor: Array, limit: float) -> Array:
     return distances
 
 
-def covering(samples: Samples, capacity: int) -> Samples:
-    """At most `capacity` of `samples`, in order: none of a standing arm, and one for each cell of a joint grid."""
+def arrivals(joints: Array) -> Array:
+    """The rows of `joints` (N, n) at which the arm has moved on."""
+    limit = standing_limit(joints)
+    return np.flatnonzero(moves(writable(joints), np.full(joints.shape[1], np.inf), limit) > limit)
+
+
+def distinct_poses(joints: Array) -> int:
+    """How many different configurations `joints` (N, n) holds."""
+    return len(np.unique(np.rint(joints[arrivals(joints)] / (standing_limit(joints) + 1e-12)), axis=0))
+
+
+def covering(samples: Samples, capacity: int, repeats: bool = True) -> Samples:
+    """At most `capacity` of `samples`, in order: one for each cell of a grid over the joints, if there are more.
+
+    Repeated measurements stay if `repeats`. Of an arm that was left standing, only as many rows stay as at its other poses.
+    """
     if not len(samples):
         return samples
-    limit = standing_limit(samples.joints)
-    moved = moves(samples.joints, np.full(samples.joints.shape[1], np.inf), limit) > limit
-    samples = samples if moved.all() else samples[moved]
+    firsts = arrivals(samples.joints)
+    stays = np.diff(firsts, append=len(samples))
+    usual = np.sort(stays)[(len(stays) - 1) // 2] if len(stays) > 1 else 1
+    if not repeats:
+        samples = samples[firsts]
+    elif (swamping := stays > max(REPEATS, SWAMPING * usual)).any():
+        samples = samples[(np.arange(len(samples)) - firsts.repeat(stays) < usual) | ~swamping.repeat(stays)]
     if len(samples) <= capacity:
         return samples
     lower, upper = np.quantile(samples.thinned(10_000).joints, [0.001, 0.999], axis=0)  # a wild row sets no scale

@@ -1,0 +1,83 @@
+"""The small changes by which the search goes from one structure of a chain to another."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain, links_between
+from epigrad_ros.checks import Array
+
+_REVERSAL = np.diag([1.0, -1.0, -1.0, 1.0])
+
+
+class Editor:
+    """Draws new axes around the `centre` (3,) of a workspace of this `spread` (m). Edits take and give chains whose
+    zero is a typical pose. `oriented` says whether the samples show the tool's orientation."""
+
+    def __init__(self, centre: Array, spread: float, oriented: bool, rng: np.random.Generator) -> None:
+        self.centre, self.spread, self.oriented, self.rng = centre, spread, oriented, rng
+
+    def random_chain(self, columns: Array) -> Chain:
+        return Chain.direct(links_between(self._random_frames(len(columns) + 1)), columns, np.ones(len(columns)))
+
+    def reversed(self, chain: Chain, axis: int) -> Chain:
+        frames = chain.frames
+        frames[axis] = frames[axis] @ _REVERSAL
+        if not self.oriented:  # through the tool's other side, so that the tool still moves the same way
+            frames[axis, :3, 3] = 2 * frames[-1, :3, 3] - frames[axis, :3, 3]
+        return chain.with_frames(frames)
+
+    def redrawn(self, chain: Chain, axis: int) -> Chain:
+        frames = chain.frames
+        frames[axis] = self._random_frames(1)[0]
+        return chain.with_frames(frames)
+
+    def retyped(self, chain: Chain, axis: int) -> Chain:
+        """A turning axis made a sliding one, or the reverse."""
+        turns = chain.turns.copy()
+        turns[axis] = 1 - turns[axis]
+        return replace(self.redrawn(chain, axis), turns=turns, slides=1 - turns)
+
+    def extended(self, chain: Chain, column: int, place: int) -> Chain:
+        """With a turning axis for the joint `column` before the one at `place`."""
+        return _inserted(
+            chain, place, self._random_frames(1)[0], Chain.direct(chain.links[:2], np.array([column]), np.ones(1))
+        )
+
+    def with_passive(self, chain: Chain, place: int) -> Chain:
+        """With an axis at `place` that turns back what the one or two before it turn, as a parallelogram does."""
+        frames, first = chain.frames, max(place - self.rng.integers(1, 3), 0)
+        frame = frames[place - 1].copy()
+        frame[:3, 3] += self.rng.uniform(0.3, 1) * (frames[self.rng.choice([place, -1]), :3, 3] - frame[:3, 3])
+        alike = frames[first:place, :3, 2] @ frame[:3, 2] * chain.turns[first:place]
+        axis = Chain.direct(chain.links[:2], np.array([PASSIVE]), np.ones(1))
+        drive = -self.rng.choice([1, 1, 0.3]) * alike[None] @ chain.drive[first:place]
+        return _inserted(chain, place, frame, replace(axis, drive=drive))
+
+    def _random_frames(self, count: int) -> Array:
+        frames = np.tile(np.eye(4), (count, 1, 1))
+        frames[:, :3, :3] = Rotation.from_quat(self.rng.standard_normal((count, 4))).as_matrix()
+        frames[:, :3, 3] = self.centre + 0.3 * self.spread * self.rng.standard_normal((count, 3))
+        return frames
+
+
+def without(chain: Chain, axis: int) -> Chain:
+    return chain.with_axes(np.delete(np.arange(len(chain)), axis))
+
+
+def relocated(chain: Chain, axis: int, place: int) -> Chain:
+    return chain.with_axes(np.insert(np.delete(np.arange(len(chain)), axis), place, axis))
+
+
+def flipped(chain: Chain, axes: Array) -> Chain:
+    """The same arm, with the `axes` (a mask) pointing the other way and their drive negated."""
+    frames = chain.frames
+    frames[:-1][axes] = frames[:-1][axes] @ _REVERSAL
+    return replace(chain.with_frames(frames), drive=np.where(axes[:, None], 0.0 - chain.drive, chain.drive))
+
+
+def _inserted(chain: Chain, place: int, frame: Array, axis: Chain) -> Chain:
+    names = "columns", "turns", "slides", "drive", "estimated"
+    parts = (np.insert(getattr(chain, name), place, getattr(axis, name)[0], axis=0) for name in names)
+    return Chain(links_between(np.insert(chain.frames, place, frame, axis=0)), *parts)

@@ -1,0 +1,130 @@
+"""What samples lack before they determine an arm, said so that a person knows what to do."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
+from epigrad_ros.arm.calibration.rivals import swapped_joints
+from epigrad_ros.arm.kinematics.chain import AXIS_PARAMETERS, TOOL_PARAMETERS, Chain
+from epigrad_ros.arm.kinematics.forward_model import evaluated
+from epigrad_ros.arm.kinematics.joint_space import JointSpace
+from epigrad_ros.arm.kinematics.record import MAX_AXES
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.thinning import distinct_poses
+from epigrad_ros.checks import Array
+
+FEWEST = 12  # samples at different poses, for any arm
+SURPLUS = {3: 2.0, 6: 1.5}  # coordinates of positions for each parameter of the chain, without and with orientations
+LARGEST_ARM = 20.0  # m of spread; positions that spread further are in another unit
+WHOLE_ARM = (
+    4  # moving joints; beside fewer, joints that stand still are more likely the arm's than a hand's or a base's
+)
+USEFUL = 0.45  # a model whose held-out error is a larger share of the workspace has not learned the arm
+LOST = 0.5  # rad; a model that misses the orientations by more has not learned them
+APART = 0.05  # joints that move together leave about 1 of their product unexplained, and those that never do nothing
+NARROW = 0.7  # share of its limits; a joint that covered less is named as one to move further
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """Why there is no model. With `wrong_unit`, no further samples of this kind will help."""
+
+    message: str
+    wrong_unit: bool = False
+
+
+def millimetres(samples: Samples) -> Shortfall | None:
+    if samples.spread < LARGEST_ARM:
+        return None
+    return Shortfall(f"the positions spread over {samples.spread:.0f}, and look like millimetres; give metres", True)
+
+
+def before_fit(samples: Samples, space: JointSpace, known: PriorKnowledge) -> Shortfall | None:
+    """What is plain from the samples' number and their joints."""
+    moving, count = len(space.moving), distinct_poses(samples.joints)
+    if not moving or not samples.spread:
+        return Shortfall(f"the {'tool' if moving else 'arm'} has not moved; it needs samples at different poses")
+    if moving > MAX_AXES:
+        return Shortfall(f"{moving} joints move, and the limit is {MAX_AXES}; name the joints of the arm alone")
+    still = space.fixed & (known.limits is None or known.limits[:, 0] < known.limits[:, 1])
+    if known.order is not None:
+        still &= np.isin(np.arange(len(still)), known.order)
+    if np.count_nonzero(still) > moving < WHOLE_ARM:
+        return Shortfall(
+            f"only {known.listed(space.moving)} moved; move {known.listed(np.flatnonzero(still))} too, or state the"
+            " order of the joints without those that stay still"
+        )
+    needed = max(int(np.ceil(SURPLUS[samples.outputs] * (AXIS_PARAMETERS * moving + TOOL_PARAMETERS) / 3)), FEWEST)
+    if count < needed:
+        return Shortfall(
+            f"it has {count} samples at different poses, and {moving} moving joints need at least {needed}"
+        )
+    if space.follows.any():
+        # Over a few straight moves, any joint looks tied to others. Count how many separate poses the samples visit.
+        free = samples.joints[:, space.free]
+        steps = np.linalg.solve(np.linalg.cholesky(np.atleast_2d(np.cov(free.T))), np.diff(free, axis=0).T)
+        # A tie to several joints can also be chance in a smooth movement; then what it leaves over is smooth too.
+        left = (samples.joints - space.completed(samples.joints))[:, np.count_nonzero(space.coupling, axis=1) > 1]
+        smooth = (np.diff(left, axis=0).std(axis=0) + 1e-6 < 0.5 * left.std(axis=0)).any()
+        if smooth or np.minimum(np.linalg.norm(steps, axis=0) / 2, 1).sum() < 3 * (len(space.free) + 1):
+            return Shortfall(
+                f"the joints have only moved together so far; move {known.listed(np.flatnonzero(space.follows))} apart from the others"
+            )
+    return millimetres(samples)
+
+
+def of_single_joints(
+    samples: Samples, space: JointSpace, known: PriorKnowledge, chain: Chain | None
+) -> Shortfall | None:
+    """Sweeps of one joint at a time fit every order of the axes, and say nothing of how a soft arm's joints interact.
+
+    They are known by their joints alone: the product of any two is then linear in them.
+    """
+    joints = samples.thinned(2_000).joints[:, space.free]
+    joints, (first, second) = (joints - joints.mean(axis=0)) / joints.std(axis=0), np.triu_indices(joints.shape[1], 1)
+    linear, products = np.column_stack([joints, np.ones(len(joints))]), joints[:, first] * joints[:, second]
+    left = products - linear @ np.linalg.lstsq(linear, products, rcond=None)[0]
+    if not left.size or left.std(axis=0).max() > APART:
+        return None
+    if chain is not None and (known.order is not None or not chain.turns.any()):  # slides commute
+        return None
+    way_out = "" if chain is None else ", or state their order from base to tool"
+    return Shortfall(f"the joints have only moved one at a time; move {known.listed(space.free)} together{way_out}")
+
+
+def after_fit(model: Model, samples: Samples, known: PriorKnowledge) -> Shortfall | None:
+    """Whether the model explains its `samples`, and is sure next to them."""
+    kinematics = model.kinematics
+    if not model.error < USEFUL * kinematics.size:
+        error, spread = 1e3 * model.error, 1e3 * kinematics.size
+        return Shortfall(
+            f"held-out samples are missed by {error:.3g} mm, where the positions spread over {spread:.3g} mm;"
+            " it needs more samples over a wider range, or the joints and poses do not belong together"
+        )
+    if model.orientation_error > LOST:
+        return Shortfall(
+            f"held-out orientations are missed by {np.degrees(model.orientation_error):.0f}°; it needs more samples,"
+            " or they are not quaternions x, y, z, w of this arm's tool"
+        )
+    joints, space = samples[~model.rejected].thinned(200).joints, kinematics.space
+    offsets = np.random.default_rng(known.seed).standard_normal(joints.shape) * space.span / 12
+    nearby = space.completed(np.clip(space.wrapped(joints) + offsets, *space.seen.T))
+    unsure = np.sqrt(np.median(np.einsum("nii->n", evaluated(model.record, nearby, 1).covariances[:, 0])))
+    if not unsure < model.max_uncertainty:
+        return Shortfall(
+            f"next to its samples it is unsure by {1e3 * unsure:.3g} mm; {advice(model, known, space.seen)}"
+        )
+    return None
+
+
+def advice(model: Model, known: PriorKnowledge, bounds: Array) -> str:
+    """What would make `model` sure within the joints' `bounds` (n, 2)."""
+    space, active = model.kinematics.space, model.kinematics.active
+    spans = np.minimum(bounds[:, 1] - bounds[:, 0], np.where(space.continuous, 2 * np.pi, np.inf))
+    if len(narrow := active[space.span[active] < NARROW * spans[active]]):
+        return f"move {known.listed(narrow)} through more of {'their ranges' if len(narrow) > 1 else 'its range'}"
+    if model.rivals is not None and (swapped := swapped_joints(model.rivals)):
+        return f"move {known.listed(swapped)} together, or state the order of the joints: the samples fit several"
+    return "measure at more varied poses, with all joints moving together"
