@@ -1,4 +1,4 @@
-"""The arm's memory beyond a plain solve: fitting, predicting, paths, a readout, unlearned places and refusals."""
+"""The arm's memory beyond a plain solve: fitting, predicting, paths, joint errors, unlearned places and refusals."""
 
 import subprocess
 import sys
@@ -60,7 +60,7 @@ def rows() -> Iterator[Row]:
         yield from querying(arm, chain)
         yield from unlearning(arm, chain)
     for name in ("ur5", "wam", "ur10") if DATA.is_dir() else ():
-        yield with_readout(name)
+        yield with_joint_errors(name)
 
 
 def fitting() -> Iterator[Row]:
@@ -173,8 +173,8 @@ def unlearning(arm: SimulatedArm, chain: ETS) -> Iterator[Row]:
             memory.lift(name)
 
 
-def with_readout(name: str) -> Row:
-    """The peer is given the learned rigid chain; ours also applies the bends. Each solves its own model's poses."""
+def with_joint_errors(name: str) -> Row:
+    """The peer is given the learned rigid chain; ours adds the joint errors. Each solves its own model's poses."""
     train, rng = real_arm(name)[0], np.random.default_rng(0)
     memory, goals = learned_real(train), train.joints[rng.integers(len(train), size=2000)]
     starts, chain = np.clip(goals + rng.normal(0, WARM_SPREAD, goals.shape), *memory.limits.T), memory.chain
@@ -190,4 +190,6 @@ def with_readout(name: str) -> Row:
         elements = elements * ET.Rz(qlim=memory.limits[column]) * ET.SE3(link)
     peer = ik_peers.toolbox(elements, oriented)
     theirs = microseconds(peer, Queries(*chain.poses(goals), np.ascontiguousarray(starts[:, chain.columns]))).mean()
-    return Row("solve", "library", f"{name} with its readout, warm, mean", 1e6 * ours, "µs", peer.name, theirs, "1.5x")
+    return Row(
+        "solve", "library", f"{name} with its joint errors, warm, mean", 1e6 * ours, "µs", peer.name, theirs, "1.5x"
+    )

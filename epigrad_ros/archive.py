@@ -3,25 +3,22 @@
 import hashlib
 import itertools
 import os
-import secrets
-import shutil
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.writing import FilePath, replacing
 
 Built = TypeVar("Built")
-FilePath = str | os.PathLike[str]
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 30  # unpacked; an arm at its largest capacity takes a tenth of this
 MAX_ARRAYS = 50_000
+HEADER = ("kind", "format_version", "checksum", "writer")  # the arrays that describe a file, beside its content
 
 
 class Section:
@@ -37,6 +34,11 @@ class Section:
 
     def section(self, name: str) -> "Section":
         return Section(self._arrays, f"{self._prefix}{name}/")
+
+    def arrays(self) -> dict[str, Array]:
+        """All of them by their paths within this section, unchecked."""
+        inside = (key for key in self._arrays if key.startswith(self._prefix))
+        return {key.removeprefix(self._prefix): self._arrays[key] for key in inside}
 
     def numbered(self) -> Iterator["Section"]:
         """The sections named 0, 1, 2 and so on."""
@@ -60,51 +62,38 @@ class Section:
         return self.array(name, (), dtype, infinite).item()
 
 
-@contextmanager
-def replacing(path: FilePath) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on disk. On any failure, `path` stays as it was."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
-    try:
-        if target.exists() and not target.is_file():
-            raise OSError("it is not a regular file")
-        file = draft.open("xb")
-        try:
-            with file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise EpigradError(f"cannot write {path}: {error.strerror or error}") from error
+def save(path: FilePath, kind: str, content: Mapping[str, Any], check: Callable[[], None] | None = None) -> str:
+    """Write `content`, whose values are arrays, scalars, or mappings of the same, and return the file's checksum.
 
-
-def save(path: FilePath, kind: str, content: Mapping[str, Any]) -> None:
-    """Write `content`, whose values are arrays, scalars, or mappings of the same. `None` is left out."""
+    `None` is left out. `check` guards an existing file, as in `replacing`.
+    """
     arrays = dict(flattened({**content, "kind": kind, "format_version": FORMAT_VERSION}))
     _check_size(len(arrays) + 1, sum(array.nbytes + 1024 for array in arrays.values()))
-    with replacing(path) as file:
-        np.savez(file, **arrays, checksum=_checksum(arrays))  # type: ignore[arg-type]
+    checksum = checksum_of(arrays)
+    with replacing(path, check) as file:
+        np.savez(file, **arrays, checksum=checksum)  # type: ignore[arg-type]
+    return checksum
 
 
 def load(path: FilePath, kind: str, build: Callable[[Section], Built]) -> Built:
     """Read a file of this `kind` and hand it to `build`."""
     try:
-        arrays = _read(path)
-        root = Section(arrays)
-        if (version := root.value("format_version", int)) > FORMAT_VERSION:
-            raise EpigradError(f"it has format version {version}, newer than {FORMAT_VERSION}; upgrade epigrad_ros")
-        if root.value("checksum", str) != _checksum(arrays):
-            raise EpigradError("it is damaged: the content does not match its checksum")
-        if (found := root.value("kind", str)) != kind:
-            raise EpigradError(f"it holds a memory of kind '{found}', not '{kind}'")
-        return build(root)
+        return build(read(path, kind))
     except EpigradError as error:
         raise EpigradError(f"cannot load {path}: {error}") from error
+
+
+def read(path: FilePath, kind: str) -> Section:
+    """The arrays of an undamaged file of this `kind`. An error speaks of the file as "it"."""
+    arrays = _read(path)
+    root = Section(arrays)
+    if (version := root.value("format_version", int)) > FORMAT_VERSION:
+        raise EpigradError(f"it has format version {version}, newer than {FORMAT_VERSION}; upgrade epigrad_ros")
+    if root.value("checksum", str) != checksum_of(arrays):
+        raise EpigradError("it is damaged: the content does not match its checksum")
+    if (found := root.value("kind", str)) != kind:
+        raise EpigradError(f"it holds a memory of kind '{found}', not '{kind}'")
+    return root
 
 
 def _read(path: FilePath) -> dict[str, Array]:
@@ -140,7 +129,8 @@ def flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield prefix + name, np.asarray(value, order="C")
 
 
-def _checksum(arrays: Mapping[str, Array]) -> str:
+def checksum_of(arrays: Mapping[str, Array]) -> str:
+    """A SHA-256 of named arrays, but for one named `checksum`."""
     digest = hashlib.sha256()
     for name in sorted(arrays.keys() - {"checksum"}):
         digest.update(f"{name} {arrays[name].dtype.str} {arrays[name].shape}".encode())

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epigrad_ros import EpigradError, archive
+from epigrad_ros.writing import replacing
 
 CONTENT = {"part": {"values": np.arange(6.0).reshape(2, 3), "name": "é/<x>"}, "absent": None}
 
@@ -78,7 +79,7 @@ def test_a_file_that_would_unpack_past_the_limit_is_refused_unread(path, monkeyp
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(path):
     def fail():
-        with archive.replacing(path) as file:
+        with replacing(path) as file:
             file.write(b"half")
             raise OSError(28, "No space left on device")
 

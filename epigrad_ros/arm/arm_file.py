@@ -1,28 +1,74 @@
-"""How an arm's memory is saved and loaded."""
+"""How an arm's memory is saved and loaded. The file may also hold a node's motions."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 from epigrad_ros import archive
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.scene.regions import Unlearned
+from epigrad_ros.checks import Array
+from epigrad_ros.saving import Inventory, Saveable
+from epigrad_ros.writing import FilePath
 
 Arm = TypeVar("Arm", bound="ArmFile")
 
+SAMPLE, PLACE, MOTION = "sample", "unlearned place", "motion"
 
-class ArmFile(ABC):
+
+class ArmFile(Saveable):
     """`save` and `load`, for a memory that can `pack` and `unpack` itself."""
 
+    KIND = "arm"
+    _carried: Mapping[str, Array] = {}  # what the loaded file held beside the arm; it is saved again as it was
+
+    @property
     @abstractmethod
-    def pack(self) -> dict[str, Any]: ...
+    def samples(self) -> Samples: ...
+
+    @property
+    @abstractmethod
+    def earlier_samples(self) -> tuple[Samples, ...]: ...
+
+    @property
+    @abstractmethod
+    def unlearned(self) -> tuple[Unlearned, ...]: ...
 
     @classmethod
     @abstractmethod
     def unpack(cls: type[Arm], section: archive.Section, **options: Any) -> Arm: ...
 
-    def save(self, path: archive.FilePath) -> None:
-        """Write everything to one file, which takes the place of `path` only once it is whole."""
-        archive.save(path, "arm", {"arm": self.pack()})
+    @classmethod
+    def load(cls: type[Arm], path: FilePath, **options: Any) -> Arm:
+        """`options` are the constructor's `limits`, `max_uncertainty`, `time_budget` and `executor`."""
+
+        def build(root: archive.Section) -> Arm:
+            arm, own = cls.unpack(root.section("arm"), **options), ("arm", *archive.HEADER)
+            arm._carried = {key: array for key, array in root.arrays().items() if key.split("/")[0] not in own}
+            return arm
+
+        return cls._load(path, build)
 
     @classmethod
-    def load(cls: type[Arm], path: archive.FilePath, **options: Any) -> Arm:
-        """`options` are the constructor's `limits`, `max_uncertainty`, `time_budget` and `executor`."""
-        return archive.load(path, "arm", lambda root: cls.unpack(root.section("arm"), **options))
+    def inventory(cls, root: archive.Section) -> Inventory:
+        motions = {archive.checksum_of(motion.arrays()) for motion in root.section("motions").numbered()}
+        if "arm" not in root:
+            return {MOTION: motions}
+        arm = cls.unpack(root.section("arm"))
+        return {
+            SAMPLE: {row.tobytes() for era in (*arm.earlier_samples, arm.samples) for row in _measurements(era)},
+            PLACE: {
+                archive.checksum_of(dict(archive.flattened({**place.pack(), "until": None}))) for place in arm.unlearned
+            },
+            MOTION: motions,
+        }
+
+    def _file_content(self) -> dict[str, Any]:
+        return {**self._carried, "arm": self.pack()}
+
+
+def _measurements(samples: Samples) -> Array:
+    """The rows without their times, which by default are those of the call that learned them."""
+    return np.hstack([part for part in (samples.joints, samples.positions, samples.orientations) if part is not None])

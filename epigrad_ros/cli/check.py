@@ -8,24 +8,32 @@ from typing import Any
 import click
 
 from epigrad_ros.cli import options as shared
-from epigrad_ros.cli.output import check_output, check_picture, columns, degrees, millimetres, progress, say, say_json
+from epigrad_ros.cli.output import columns, degrees, millimetres, picture_output, progress, say, say_json
 from epigrad_ros.files.options import Options
 
 
 @click.command()
 @shared.memory
 @click.argument("files", nargs=-1, required=True, type=shared.PATH)
-@click.option("-o", "--output", default="check.png", show_default=True, type=shared.PATH, help="PNG, SVG or PDF.")
+@click.option("-o", "--output", type=shared.PATH, help="PNG, SVG or PDF.  [default: check.png]")
 @click.option("--no-picture", is_flag=True, help="Print the figures only, which spares the learning curve's fits.")
+@shared.overwrite
 @shared.as_json
 @shared.sample_options
-def check(memory: Path, files: Sequence[Path], output: Path, no_picture: bool, as_json: bool, options: Options) -> None:
+def check(
+    memory: Path,
+    files: Sequence[Path],
+    output: Path | None,
+    no_picture: bool,
+    overwrite: bool,
+    as_json: bool,
+    options: Options,
+) -> None:
     """Compare a memory with measurements, and draw the result.
 
     FILES are read as by `epigrad learn`. Use measurements that the memory has not learned.
     """
-    check_output(None if no_picture else output, [memory, *files])
-    check_picture(output)
+    picture = None if no_picture else picture_output(output, "check.png", overwrite, [memory, *files])
     import numpy as np
 
     from epigrad_ros.cli import inputs, scoring
@@ -49,21 +57,22 @@ def check(memory: Path, files: Sequence[Path], output: Path, no_picture: bool, a
         "coverage_kept": scores.covered[kept].mean() if kept.any() else None,
         "files": inputs.summaries(files, recordings, scores.rejected),
     }
-    if not no_picture:
+    if picture:
         from epigrad_ros.cli.picture import draw
+        from epigrad_ros.files.outputs import write_picture
 
         with progress("Fitting the learning curve") as advance:
             curve = scoring.learning_curve(arm, samples, options.seed, advance)
         rows = recordings[0].rows if len(files) == 1 else np.arange(len(samples))
         title = f"{memory.name} on {', '.join(file.name for file in files)[:60]}: "
         title += f"mean error {millimetres(result['mean_error'])}, {result['coverage']:.1%} inside the 95% region"
-        draw(output, title, samples.positions, rows, scores, curve)
-        result |= {"learning_curve": [{"samples": n, "median_error": e} for n, e in curve], "picture": str(output)}
+        write_picture(picture, draw(title, samples.positions, rows, scores, curve), overwrite)
+        result |= {"learning_curve": [{"samples": n, "median_error": e} for n, e in curve], "picture": str(picture)}
     if as_json:
         say_json(result)
     else:
         say("", *_describe(result), *inputs.describe_rejected(result["files"]))
-        say(*[] if no_picture else [f"Drew {output}"])
+        say(*[] if no_picture else [f"Drew {picture}"])
 
 
 def _describe(result: dict[str, Any]) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from epigrad_ros.cli import options as shared
-from epigrad_ros.cli.output import check_output, millimetres, say, say_json, write_text
+from epigrad_ros.cli.output import check_output, millimetres, say, say_json
 
 
 @click.command()
@@ -13,20 +13,22 @@ from epigrad_ros.cli.output import check_output, millimetres, say, say_json, wri
 @click.option("-o", "--output", type=shared.PATH, help="The URDF to write.  [default: MEMORY, ending in .urdf]")
 @click.option("--base", default="", help="The root link's name.  [default: the samples' frame, or base_link]")
 @click.option("--tool", default="tool", show_default=True, help="The last link's name.")
+@shared.overwrite
 @shared.as_json
-def export(memory: Path, output: Path | None, base: str, tool: str, as_json: bool) -> None:
+def export(memory: Path, output: Path | None, base: str, tool: str, overwrite: bool, as_json: bool) -> None:
     """Write the learned chain as a URDF.
 
-    A URDF cannot hold the readout, which corrects for sag and gear error. The accuracy that this costs is printed.
+    A URDF cannot hold joint errors, such as sag and gear error, or a readout. The accuracy that this costs is printed.
     """
     from epigrad_ros.arm import JointKind
     from epigrad_ros.cli.inputs import load_ready
+    from epigrad_ros.files.outputs import write_urdf
     from epigrad_ros.files.urdf import urdf_of
 
     arm = load_ready(memory)
     output = output or memory.with_suffix(".urdf")
     check_output(output, [memory])
-    write_text(output, urdf_of(arm, output.stem, base, tool))
+    write_urdf(output, urdf_of(arm, output.stem, base, tool), overwrite)
     report = arm.report
     left_out = [joint.name for joint in report.joints if joint.name not in report.order]
     if as_json:
@@ -34,11 +36,12 @@ def export(memory: Path, output: Path | None, base: str, tool: str, as_json: boo
         say_json({"output": str(output), "joints": report.order, "left_out": left_out, **errors})
         return
     say(f"Wrote {output}, with the joints {', '.join(report.order)}")
-    if report.has_readout:
+    if report.has_joint_errors or report.has_readout:
+        parts = {"the joint errors": report.has_joint_errors, "the readout": report.has_readout}
         change = f"from {millimetres(report.error)} to {millimetres(report.chain_error)}"
-        say(f"Without the readout, the held-out error goes {change}.")
+        say(f"Without {' and '.join(part for part in parts if parts[part])}, the held-out error goes {change}.")
     else:
-        say(f"The memory has no readout, so no accuracy is lost: the held-out error is {millimetres(report.error)}.")
+        say(f"The model is a rigid chain, so no accuracy is lost: the held-out error is {millimetres(report.error)}.")
     if left_out:
         say(f"Left out, as no separate effect on the tool was seen: {', '.join(left_out)}")
     for joint in report.joints:

@@ -24,9 +24,12 @@ Limit = tuple[str, float, float]
     metavar="JOINT LOW HIGH",
     help="A joint's limits in rad or m; may be repeated, and may be -inf inf.  [default: the range seen]",
 )
+@shared.overwrite
 @shared.as_json
 @shared.sample_options
-def learn(files: Sequence[Path], output: Path, limits: Sequence[Limit], as_json: bool, options: Options) -> None:
+def learn(
+    files: Sequence[Path], output: Path, limits: Sequence[Limit], overwrite: bool, as_json: bool, options: Options
+) -> None:
     """Learn an arm from tables or ROS 2 bags.
 
     A table has a row for each measurement, with columns such as j1, j2, ..., x, y, z and perhaps qx, qy, qz, qw. A bag
@@ -53,7 +56,7 @@ def learn(files: Sequence[Path], output: Path, limits: Sequence[Limit], as_json:
         arm = learned([stated.get(name, tuple(found)) for name, found in zip(names, arm.limits, strict=True)])
     if not arm.ready:
         raise EpigradError(f"the arm was not learned, and {output} is not written: {arm.report.lacks}")
-    arm.save(output)
+    arm.save(output, overwrite=overwrite, writer="epigrad learn")
     read = inputs.summaries(files, recordings, inputs.among(samples, arm.samples[arm.rejected]))
     if as_json:
         say_json({**report.facts(arm), "files": read, "output": str(output)})

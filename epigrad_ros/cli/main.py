@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from epigrad_ros.errors import EpigradError
+from epigrad_ros.errors import EpigradError, FileKeptError
 
 COMMANDS = ("learn", "check", "solve", "predict", "info", "export", "demo")
 
@@ -25,6 +25,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except EpigradError as error:
+            if isinstance(error, FileKeptError):
+                error.option = "--overwrite"
             raise click.ClickException(" ".join(str(error).splitlines())) from error
 
 

@@ -18,6 +18,7 @@ NEGATIVE_NUMBERS = {"ignore_unknown_options": True}  # so that -0.3 is an argume
 
 memory = click.argument("memory", type=PATH)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, in metres and radians.")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the output file, whatever it holds.")
 angle_unit = click.option("--angle-unit", type=click.Choice(["rad", "deg"]), help="Of angles whose header has none.")
 
 

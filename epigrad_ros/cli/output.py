@@ -1,7 +1,5 @@
 """Results go to standard output, notes and progress to standard error, and files are replaced whole or not at all."""
 
-import csv
-import io
 import json
 import math
 import os
@@ -97,26 +95,27 @@ def check_output(path: Path | None, inputs: Iterable[Path]) -> None:
             raise EpigradError(f"cannot write {path}: it is one of the inputs")
 
 
-def check_picture(output: Path) -> None:
-    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise EpigradError(f"cannot write {output}: a picture's name ends in .png, .svg or .pdf")
+def picture_output(chosen: Path | None, default: str, overwrite: bool, inputs: Iterable[Path] = ()) -> Path:
+    """Where a command's picture will go. One that cannot go there is refused before any work."""
+    from epigrad_ros.files.outputs import picture_path
+
+    check_output(chosen or Path(default), inputs)
+    if chosen and chosen.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise EpigradError(f"cannot write {chosen}: a picture's name ends in .png, .svg or .pdf")
+    return picture_path(chosen, Path(default), overwrite)
 
 
-def write_text(path: Path | None, text: str) -> None:
-    """Write a file or, without a path, print."""
-    from epigrad_ros.archive import replacing
+def put_table(
+    path: Path | None,
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    overwrite: bool,
+    words: Iterable[str] = (),
+) -> None:
+    """Write CSV as `write_table` does or, without a path, print it."""
+    from epigrad_ros.files.outputs import table_text, write_table
 
     if path is None:
-        click.echo(text, nl=False)
-        return
-    with replacing(path) as file:
-        file.write(text.encode())
-
-
-def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write CSV. A name that a spreadsheet would take for a formula is marked as text."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name for name in header)
-    writer.writerows(rows)
-    write_text(path, text.getvalue())
+        click.echo(table_text(header, rows), nl=False)
+    else:
+        write_table(path, header, rows, overwrite, words)

@@ -1,14 +1,12 @@
 """The picture that `epigrad check` draws."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 
-from epigrad_ros.archive import replacing
 from epigrad_ros.checks import Array
 from epigrad_ros.cli.scoring import Scores
 
@@ -17,11 +15,9 @@ SMALLEST = 1e-6  # mm, on a logarithmic axis
 KEPT, REJECTED, REGION = "#1f6fb4", "#d62728", "#b8b8b8"
 
 
-def draw(
-    path: Path, title: str, positions: Array, rows: Array, scores: Scores, curve: Sequence[tuple[int, float]]
-) -> None:
+def draw(title: str, positions: Array, rows: Array, scores: Scores, curve: Sequence[tuple[int, float]]) -> Figure:
     """The error over the workspace from two sides, the learning curve, and the error of each of the `rows`."""
-    figure = Figure(figsize=(11, 8), layout="constrained")
+    figure = Figure(figsize=(11, 8), dpi=110, layout="constrained")
     figure.suptitle(title, parse_math=False)
     (above, side), (learning, by_row) = figure.subplots(2, 2)
     errors = np.maximum(1000 * scores.errors, SMALLEST)
@@ -49,8 +45,7 @@ def draw(
     by_row.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3, frameon=False, columnspacing=0.8)
     for axes in learning, by_row:
         _plain_ticks(axes)
-    with replacing(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)
+    return figure
 
 
 def _some(flags: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from epigrad_ros.cli import options as shared
-from epigrad_ros.cli.output import check_output, columns, millimetres, say, say_json, spaced, write_table
+from epigrad_ros.cli.output import check_output, columns, millimetres, put_table, say, say_json, spaced
 from epigrad_ros.errors import EpigradError
 
 if TYPE_CHECKING:
@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 @shared.memory
 @click.argument("joints", nargs=-1, required=True)
 @click.option("-o", "--output", type=shared.PATH, help="Write the answers to this CSV file.")
+@shared.overwrite
 @shared.as_json
 @shared.angle_unit
-def predict(memory: Path, joints: tuple[str, ...], output: Path | None, as_json: bool, angle_unit: str | None) -> None:
+def predict(
+    memory: Path, joints: tuple[str, ...], output: Path | None, overwrite: bool, as_json: bool, angle_unit: str | None
+) -> None:
     """Say where the tool is for given joints.
 
     JOINTS is a number for each joint, in the order that `epigrad info` shows, or a table with a column for each.
@@ -39,8 +42,11 @@ def predict(memory: Path, joints: tuple[str, ...], output: Path | None, as_json:
     if output or not (as_json or isinstance(given, list)):
         turning = [] if answer.orientation is None else [answer.orientation]
         header = ["x", "y", "z", *(["qx", "qy", "qz", "qw"] if turning else []), "uncertainty", "familiarity"]
-        write_table(
-            output, header, np.column_stack([answer.position, *turning, radius, answer.familiarity]).round(9).tolist()
+        put_table(
+            output,
+            header,
+            np.column_stack([answer.position, *turning, radius, answer.familiarity]).round(9).tolist(),
+            overwrite,
         )
     if as_json:
         fields = {name: getattr(answer, name) for name in ("position", "orientation", "familiarity", "covariance")}

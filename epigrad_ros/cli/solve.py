@@ -13,10 +13,10 @@ from epigrad_ros.cli.output import (
     explaining_a_wait,
     millimetres,
     progress,
+    put_table,
     say,
     say_json,
     spaced,
-    write_table,
 )
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.options import Options
@@ -44,6 +44,7 @@ class _Answer(NamedTuple):
 @click.option("--start", metavar="A,B,...", help="The joints to stay near.  [default: the middle of the samples]")
 @click.option("--path", "as_path", is_flag=True, help="Follow a table's rows in order, on one branch.")
 @click.option("-o", "--output", type=shared.PATH, help="Write the answers to this CSV file.")
+@shared.overwrite
 @shared.as_json
 @shared.pose_options
 def solve(
@@ -52,6 +53,7 @@ def solve(
     start: str | None,
     as_path: bool,
     output: Path | None,
+    overwrite: bool,
     as_json: bool,
     options: Options,
 ) -> None:
@@ -64,6 +66,7 @@ def solve(
     check_output(output, [memory, given] if isinstance(given, Path) else [memory])
     import numpy as np
 
+    from epigrad_ros.arm import Status
     from epigrad_ros.cli.inputs import load_ready, typed_joints
 
     arm = load_ready(memory)
@@ -84,7 +87,13 @@ def solve(
     if output or not (as_json or isinstance(given, list)):
         blank = [""] * (len(arm.joint_names) + 2)
         rows = ([*([*a.joints, a.uncertainty, a.familiarity] if a.joints else blank), a.status] for a in answers)
-        write_table(output, [*arm.joint_names, "uncertainty", "familiarity", "status"], rows)
+        put_table(
+            output,
+            [*arm.joint_names, "uncertainty", "familiarity", "status"],
+            rows,
+            overwrite,
+            [each.value for each in Status],
+        )
     first = answers[0]
     if as_json:
         records = [{**answer._asdict(), "joint_names": arm.joint_names} for answer in answers]

@@ -81,9 +81,20 @@ class NodeState:
         self.settings = settings
         self.executor = executor
         self.status_due = threading.Event()  # the status is out of date
+        self.blocked = ""  # why nothing may be answered or commanded, if so
         self._lock = threading.Lock()
         self._acknowledgements: deque[Acknowledgement] = deque(maxlen=MAX_ACKNOWLEDGEMENTS)
         self.start_from(Stored(None, {}))
+
+    @property
+    def lacks(self) -> str:
+        """Why IK is not answered, if so."""
+        return self.blocked or self.known.lacks
+
+    def check_unblocked(self) -> None:
+        """To be called before every answer and command."""
+        if blocked := self.blocked:
+            raise EpigradError(f"not ready: {blocked}")
 
     def start_from(self, stored: Stored) -> None:
         """Replace all that is known, at once."""

@@ -38,8 +38,8 @@ class MotionTracker:
 
     @property
     def active(self) -> bool:
-        """Whether there is a motion to follow."""
-        return self._chosen is not None and bool(self._state.known.motions)
+        """Whether there is a motion to follow, and the node may answer."""
+        return self._chosen is not None and bool(self._state.known.motions) and not self._state.blocked
 
     def choose(self, name: str) -> None:
         """Follow this motion, from its beginning."""

@@ -18,18 +18,22 @@ from epigrad_ros.motion.model import Model, fit_model
 from epigrad_ros.motion.records import Branch, Demonstration, NextState, Rollouts, Unlearned
 from epigrad_ros.motion.rollouts import roll_out
 from epigrad_ros.motion.state import State
+from epigrad_ros.saving import Inventory, Saveable
+from epigrad_ros.writing import FilePath
 
 MAX_ANSWER = 100_000_000  # numbers in the rollouts of one call
 MAX_UNLEARNED = 256
 MAX_SEED = 2**63 - 1
 
 
-class MotionMemory:
+class MotionMemory(Saveable):
     """Learns the branches of one motion and how often each is taken, and produces new motions like them.
 
     Time is the phase, from 0 at a demonstration's first state to 1 at its last. Every method is thread-safe: a change
     builds a new immutable state and swaps it in, so a query never waits. Fits run in `executor` if one is given.
     """
+
+    KIND = "motion"
 
     def __init__(self, seed: int = 0, *, executor: Executor | None = None) -> None:
         self._seed = checks.whole("seed", seed, 0, MAX_SEED)
@@ -40,7 +44,7 @@ class MotionMemory:
         self._learning, self._swapping = threading.Lock(), threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in ("_seed", "_rng", "_state", "_revision")}
+        return {name: getattr(self, name) for name in ("_seed", "_rng", "_state", "_revision", "_files")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(MotionMemory()), **state)
@@ -210,12 +214,17 @@ class MotionMemory:
             motion._state = State(model, tuple(zip(names, map(np.flatnonzero, members), strict=True)))
         return motion
 
-    def save(self, path: archive.FilePath) -> None:
-        archive.save(path, "motion", self.pack())
+    @classmethod
+    def load(cls, path: FilePath, *, executor: Executor | None = None) -> "MotionMemory":
+        return cls._load(path, lambda root: cls.unpack(root, executor=executor))
 
     @classmethod
-    def load(cls, path: archive.FilePath, *, executor: Executor | None = None) -> "MotionMemory":
-        return archive.load(path, "motion", lambda section: cls.unpack(section, executor=executor))
+    def inventory(cls, root: archive.Section) -> Inventory:
+        if "shown" not in root:
+            return {}
+        runs = Shown.unpack(root.section("shown")).runs
+        names = root.array("unlearned/names", (None,), str).tolist()
+        return {"demonstration": {run.tobytes() for run in runs}, "unlearned example": set(names)}
 
     @property
     def _shown(self) -> Shown:

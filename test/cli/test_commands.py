@@ -13,8 +13,10 @@ from support.bags import on_topics, write_bag
 from support.streams import messages
 from support.tables import write_table
 
-from epigrad_ros import ArmMemory
+from epigrad_ros import ArmMemory, MotionMemory
 from epigrad_ros.cli import main
+from epigrad_ros.files.node_store import NodeStore, Stored
+from epigrad_ros.files.urdf import urdf_of
 from epigrad_ros.simulation import SimulatedArm
 
 POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -157,7 +159,7 @@ def test_info_describes_a_memory_that_is_ready_or_not(xarm6):
     assert "not ready" in epigrad("solve", "empty.npz", 1, 0, 0, fails=True).stderr
 
 
-def test_export_says_what_the_readout_was_worth(tmp_path):
+def test_export_says_what_the_joint_errors_were_worth(tmp_path):
     assert "no accuracy is lost" in epigrad("export", "arm.npz").stdout
     assert (tmp_path / "arm.urdf").read_text().count("<joint ") == 7
     with SimulatedArm("sagging") as sagging:
@@ -165,7 +167,9 @@ def test_export_says_what_the_readout_was_worth(tmp_path):
         ArmMemory(sagging.joint_names).learn(joints, *sagging.poses(joints)).save("sagging.npz")
     result = answer("export", "sagging.npz")
     assert result["chain_error"] > 2 * result["error"]
-    assert f"to {1000 * result['chain_error']:#.3g} mm" in epigrad("export", "sagging.npz").stdout
+    said = epigrad("export", "sagging.npz").stdout
+    assert "Without the joint errors," in said
+    assert f"to {1000 * result['chain_error']:#.3g} mm" in said
 
 
 @pytest.mark.parametrize(
@@ -187,7 +191,7 @@ def test_export_says_what_the_readout_was_worth(tmp_path):
         ("solve arm.npz 0.4 0 0.3 0 0 0 0", "zero quaternion"),
         ("predict arm.npz 0 0 0", "3 values; expected 6"),
         ("predict arm.npz 0 -20 -60 0 75 0", "degrees"),
-        ("export arm.npz -o arm.npz", "one of the inputs"),
+        ("export arm.npz -o arm.npz --overwrite", "one of the inputs"),
     ],
 )
 def test_a_failed_command_gives_one_line_and_changes_no_file(tmp_path, arguments, message):
@@ -199,6 +203,69 @@ def test_a_failed_command_gives_one_line_and_changes_no_file(tmp_path, arguments
     assert last.startswith("Error: ")
     assert message in last
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+WRITERS = {
+    "out.npz": "learn {table} -o out.npz",
+    "arm.urdf": "export arm.npz --tool {table}",
+    "joints.csv": "solve arm.npz {table} -o joints.csv",
+    "poses.csv": "predict arm.npz {table} -o poses.csv",
+    "out.png": "check arm.npz {table} -o out.png",
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_command_replaces_its_own_output_but_anothers_file_only_when_told_to(tmp_path, name):
+    def run(table, *more, fails=False):
+        result = epigrad(*WRITERS[name].format(table=table).split(), *more, fails=fails)
+        return result.stderr.splitlines()[-1] if fails else (tmp_path / name).read_bytes()
+
+    for table in ("train.csv", "test.csv"):  # without the rows that are off, which may be out of reach
+        lines = (tmp_path / table).read_text().splitlines(keepends=True)
+        (tmp_path / table).write_text("".join(lines[:1] + lines[60:110]))
+    (tmp_path / name).write_text("<robot>a week's work</robot>")
+    assert run("train.csv", fails=True).endswith("pass --overwrite")
+    assert (tmp_path / name).read_text() == "<robot>a week's work</robot>"
+    assert run("train.csv", "--overwrite") != run("test.csv")
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "old", "new"),
+    [
+        ("export arm.npz", "arm.urdf", 'effort="100"', 'effort="35"'),
+        ("solve arm.npz 0.4 0 0.3 -o out.csv", "out.csv", "solved", "solved,tried on Monday"),
+        ("solve arm.npz 0.4 0 0.3 -o out.csv", "out.csv", "solved", "collides"),
+        ("predict arm.npz 0 0 0 0 0 0 -o out.csv", "out.csv", "familiarity", "measured"),
+    ],
+)
+def test_an_output_that_was_edited_is_kept(tmp_path, command, name, old, new):
+    epigrad(*command.split())
+    (tmp_path / name).write_text(edited := (tmp_path / name).read_text().replace(old, new))
+    assert "edited" in epigrad(*command.split(), fails=True).stderr
+    assert (tmp_path / name).read_text() == edited
+
+
+def test_export_replaces_a_urdf_without_a_seal_that_it_would_write_again(tmp_path):
+    (tmp_path / "arm.urdf").write_text(urdf_of(ArmMemory.load("arm.npz")))
+    epigrad("export", "arm.npz")
+
+
+def test_check_draws_beside_a_users_own_check_png(tmp_path):
+    (tmp_path / "check.png").write_text("a photo")
+    assert [answer("check", "arm.npz", "test.csv")["picture"] for _ in range(2)] == ["check-2.png"] * 2
+    assert (tmp_path / "check.png").read_text() == "a photo"
+
+
+def test_learn_keeps_a_memory_that_has_gained_something_since_it_wrote_it(tmp_path):
+    store = NodeStore("arm.npz")
+    arm = store.load(ArmMemory.unpack).arm
+    store.save(Stored(arm, {}))
+    epigrad("learn", "train.csv", "-o", "arm.npz")  # nothing is lost
+    store.load(ArmMemory.unpack)
+    arm.unlearn(np.zeros(6))
+    store.save(Stored(arm, {"turn": MotionMemory().learn([np.linspace([0], [1], 10)])}))
+    assert "1 unlearned place, 1 motion" in epigrad("learn", "train.csv", "-o", "arm.npz", fails=True).stderr
+    assert store.intact
 
 
 def test_a_full_disk_leaves_the_old_memory(tmp_path, monkeypatch):

@@ -48,8 +48,11 @@ def test_a_signal_leaves_no_process_behind(tmp_path, how):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("output", "cause"), [("missing/a.png", "does not exist"), ("a.txt", "ends in .png")])
+@pytest.mark.parametrize(
+    ("output", "cause"), [("missing/a.png", "does not exist"), ("a.txt", "ends in .png"), ("mine.png", "--overwrite")]
+)
 def test_a_picture_that_cannot_be_saved_is_refused_before_the_start(tmp_path, output, cause):
+    (tmp_path / "mine.png").write_text("a photo")
     result = CliRunner().invoke(main, ["demo", "--output", str(tmp_path / output)])
     assert result.exit_code == 1
     assert cause in result.output

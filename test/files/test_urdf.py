@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros import ArmMemory, EpigradError
+from epigrad_ros.files.outputs import write_urdf
 from epigrad_ros.files.urdf import urdf_of
 from epigrad_ros.simulation import SimulatedArm
 from epigrad_ros.simulation.urdf import Segment, serial_urdf
@@ -25,7 +26,7 @@ def mixed(tmp_path):
 
 
 def assert_bullet_agrees(memory, joints, folder):
-    (folder / "learned.urdf").write_text(urdf_of(memory), "utf-8")
+    write_urdf(folder / "learned.urdf", urdf_of(memory), overwrite=False)
     with SimulatedArm(folder / "learned.urdf", "tool") as loaded:
         assert loaded.joint_names == list(memory.report.order)
         columns = [memory.joint_names.index(name) for name in loaded.joint_names]

@@ -2,11 +2,14 @@ import signal
 
 import numpy as np
 import pytest
+from epigrad_ros.msg import NextState
+from support.arms import learned
 from support.motion_tasks import swings
 from support.processes import wait_for
 from support.ros.checks import assert_reaches, connect, refusal, send_sample, target_at
 from support.ros.client import family, serving
-from support.ros.messages import demonstration, move_of
+from support.ros.messages import demonstration, move_of, path_request, stamped_pose
+from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros import ArmMemory
 from epigrad_ros.ros.client import NODE
@@ -52,22 +55,62 @@ def test_forgotten_samples_leave_the_answers_and_the_file(visitor, panda, memory
         assert np.allclose(visitor.solve(*target, panda.home).joints.position, expected, atol=1e-6)
 
 
-def test_a_damaged_file_is_reported_and_kept_while_the_node_learns(visitor, panda, memory_file):
+def test_with_a_damaged_file_it_learns_but_gives_no_answer_or_command_until_that_is_moved_away(
+    visitor, panda, memory_file
+):
     memory_file.write_bytes(damaged := memory_file.read_bytes()[:5000])
-    with serving(visitor, memory_file=memory_file, autosave_period=0.2, estimate_lag=False) as node:
+    target = target_at(panda, panda.home + 0.01)
+    with serving(visitor, memory_file=memory_file, autosave_period=0.2, estimate_lag=False, joint_timeout=1e3) as node:
         assert "damaged" in visitor.status.file_problem
+        commands = visitor.listen("epigrad/joint_trajectory", JointTrajectory)
+        next_states = visitor.listen("epigrad/next_state", NextState)
         connect(visitor)
-        for row, joints in enumerate(panda.random_joints(100, np.random.default_rng(4))):
+        for row, joints in enumerate([*panda.random_joints(100, np.random.default_rng(4)), panda.home]):
             send_sample(visitor, panda, joints, 1 + 0.1 * row)
-        visitor.until(lambda status: status.ready)
-        target = target_at(panda, panda.home)
-        assert_reaches(panda, visitor.solve(*target, panda.home + 0.1).joints.position, *target)
+        visitor.until(lambda status: status.samples > 90 and status.error < 1e-4)
+        visitor.demonstrate(*(demonstration("", panda.joint_names, q) for q in swings(panda.home, [1, 1, 1])))
+        assert visitor.call("run_motion").success
+
+        answer = visitor.solve(*target, panda.home)
+        assert (answer.status, list(answer.joints.position)) == ("not ready", list(panda.home))
+        others = [
+            visitor.call("solve_path", path_request([target[0]])),
+            visitor.call("predict"),
+            visitor.call("suggest"),
+        ]
+        others += [visitor.call("sample_trajectory", execute=execute) for execute in (False, True)]
+        assert all("damaged" in refusal(each) for each in (answer, *others))
+        visitor.publish("epigrad/target", stamped_pose(*target))
+        status = visitor.until(lambda status: "follow" in [each.action for each in status.acknowledgements])
         assert "not overwritten" in refusal(visitor.call("save"))
+        assert (status.ready, "damaged" in status.lacks, commands, next_states) == (False, True, [], [])
         assert memory_file.read_bytes() == damaged
+
         memory_file.rename(memory_file.with_suffix(".damaged"))
-        visitor.until(lambda status: status.saved and not status.file_problem)
-        assert ArmMemory.load(memory_file).report.samples > 20
+        visitor.until(lambda status: status.ready and status.saved and not status.file_problem)
+        assert_reaches(panda, visitor.solve(*target, panda.home).joints.position, *target)
+        wait_for(lambda: next_states, "a next state")
+        assert ArmMemory.load(memory_file).report.samples > 90
     assert "damaged" in node.output
+
+
+def test_a_file_that_is_replaced_under_the_node_costs_no_accepted_change_even_after_a_kill(visitor, panda, memory_file):
+    with serving(visitor, memory_file=memory_file) as node:
+        visitor.unlearn(name="cup", sphere_centre=[0.5, 0.4, 0.1], sphere_radius=0.1)
+        visitor.until(lambda status: status.saved)
+        learned(panda, seed=1).save(memory_file, overwrite=True)
+        theirs = memory_file.read_bytes()
+        assert not visitor.until(lambda status: "arm.unsaved.npz" in status.file_problem).saved
+        assert visitor.unlearn(name="vase", sphere_centre=[0.5, -0.4, 0.1], sphere_radius=0.1).accepted
+        wait_for(lambda: len(ArmMemory.load(memory_file.with_name("arm.unsaved.npz")).unlearned) == 2, "the vase")
+        assert visitor.solve([0.3, 0.0, 0.5]).success
+        node.process.kill()
+    with serving(visitor, memory_file=memory_file):
+        assert "lacks 2 unlearned places" in refusal(visitor.solve([0.3, 0.0, 0.5]))
+        assert memory_file.read_bytes() == theirs
+        memory_file.rename(memory_file.with_name("theirs.npz"))
+        visitor.until(lambda status: status.ready and status.saved)
+        assert [visitor.solve([0.5, y, 0.1]).status for y in (0.4, -0.4)] == ["unlearned"] * 2
 
 
 def test_the_file_of_another_arm_is_left_alone(visitor, memory_file):
@@ -76,6 +119,7 @@ def test_the_file_of_another_arm_is_left_alone(visitor, memory_file):
         assert all(name in visitor.status.file_problem for name in ("panda_joint1", "elbow"))
         assert visitor.unlearn(sphere_centre=[0.0, 0.0, 0.0], sphere_radius=0.1).accepted
     assert memory_file.read_bytes() == before
+    assert len(ArmMemory.load(memory_file.with_name("arm.unsaved.npz")).unlearned) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """The demo's picture. Acts 2 and 3 are seen from above and behind the base, so that the arm's left is on the left."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,7 +7,6 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Circle
 from mpl_toolkits.mplot3d import Axes3D
 
-from epigrad_ros.archive import replacing
 from epigrad_ros.checks import Array
 from epigrad_ros.ros.demo import lessons
 from epigrad_ros.ros.demo.acts import PLACE, Avoiding, Branching, Learning, Reach
@@ -19,7 +16,7 @@ BLUE, ORANGE, GREY, DARK = "#1f6fb2", "#e08a1e", "#b4b9c0", "#333a42"
 ELBOW = 3  # among a Panda's links
 
 
-def draw(path: Path, learning: Learning, avoiding: Avoiding, branching: Branching) -> None:
+def draw(learning: Learning, avoiding: Avoiding, branching: Branching) -> Figure:
     figure = Figure(figsize=(14, 7), dpi=100, layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.1))
     columns = figure.add_gridspec(1, 3, width_ratios=[1.6, 1, 1])
     left, middle, right = (figure.add_subfigure(columns[index]) for index in range(3))
@@ -31,8 +28,7 @@ def draw(path: Path, learning: Learning, avoiding: Avoiding, branching: Branchin
     right.suptitle("3. Branch, and unlearn a branch", weight="bold")
     for axes, when, paths in zip(right.subplots(2), ("Before", "After"), vars(branching).values(), strict=True):
         _fan(axes, when, paths)
-    with replacing(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower())
+    return figure
 
 
 def _learning(axes: Axes3D, learning: Learning) -> None:

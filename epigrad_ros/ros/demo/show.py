@@ -8,6 +8,7 @@ import numpy as np
 from rclpy.node import Node
 from tqdm import tqdm
 
+from epigrad_ros.files.outputs import write_picture
 from epigrad_ros.ros.client import NODE, SIMULATOR
 from epigrad_ros.ros.demo import acts, picture
 from epigrad_ros.ros.demo.client import Client
@@ -20,15 +21,17 @@ NODE_PARAMETERS = {"max_joint_speed": 2.5}
 COMMANDS_TO_SIMULATOR = ("-r", "~/joint_trajectory:=joint_trajectory")
 
 
-def show(output: Path, gui: bool) -> None:
+def show(output: Path, overwrite: bool, gui: bool) -> None:
     """Run the demo and end the process."""
     tqdm.monitor_interval = 0  # its thread would keep the node from being shut down in order
     with private_domain() as domain, SimulatedArm("panda") as world:
         acts.say(f"Starting the simulator and the node on localhost, in ROS domain {domain}.")
-        run("demo", functools.partial(_play, world, output, gui))
+        run("demo", functools.partial(_play, world, output, overwrite, gui))
 
 
-def _play(world: SimulatedArm, output: Path, gui: bool, node: Node, interrupted: Callable[[], bool]) -> None:
+def _play(
+    world: SimulatedArm, output: Path, overwrite: bool, gui: bool, node: Node, interrupted: Callable[[], bool]
+) -> None:
     rng = np.random.default_rng(0)
     with (
         start_node(NODE, NODE_PARAMETERS, ros_arguments=COMMANDS_TO_SIMULATOR) as memory,
@@ -39,7 +42,7 @@ def _play(world: SimulatedArm, output: Path, gui: bool, node: Node, interrupted:
         learning = acts.learn_and_reach(client, world, rng)
         avoiding = acts.unlearn_a_place(client, world, rng)
         branching = acts.take_branches(client, world, rng)
-    picture.draw(output, learning, avoiding, branching)
+    write_picture(output, picture.draw(learning, avoiding, branching), overwrite)
     acts.say(f"Saved the picture as {output}")
 
 

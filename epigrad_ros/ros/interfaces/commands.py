@@ -48,6 +48,7 @@ class Commands:
     def _follow(self, frame: str, position: Any, orientation: Any) -> None:
         state, known, now = self._state, self._state.known, time.monotonic()
         try:
+            state.check_unblocked()
             arm = known.require_arm()
             known.check_frame(frame)
             if self._follower is None or self._follower.arm is not arm:

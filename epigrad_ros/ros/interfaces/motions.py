@@ -39,6 +39,7 @@ class Motions:
 
     def _sample(self, request: Any, response: Any) -> None:
         state = self._state
+        state.check_unblocked()
         name, motion = state.known.named_motion(request.motion)
         names, start = motions.joints_moved(state.known, motion), None
         try:

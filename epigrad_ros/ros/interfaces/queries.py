@@ -39,8 +39,9 @@ class Queries:
         known.check_frame(request.target.header.frame_id)
         position = convert.xyz(pose.position)
         orientation = None if request.position_only else convert.xyzw(pose.orientation)
-        if (arm := known.arm) is None:
-            response.status, response.message = Status.NOT_READY.value, known.lacks
+        if (arm := known.arm) is None or self._state.blocked:
+            response.status, response.message = Status.NOT_READY.value, self._state.lacks
+            response.joints = request.start
             return
         start = convert.joints_of("start", request.start, arm.joint_names)
         if start is None and (latest := known.pairer.latest()):
@@ -62,8 +63,8 @@ class Queries:
         if not poses:
             raise EpigradError("targets is empty; expected at least one pose")
         known.check_frame(request.targets.header.frame_id)
-        if (arm := known.arm) is None or not arm.ready:
-            response.status, response.message, response.stopped_at = Status.NOT_READY.value, known.lacks, 0
+        if (arm := known.arm) is None or not arm.ready or state.blocked:
+            response.status, response.message, response.stopped_at = Status.NOT_READY.value, state.lacks, 0
             return
         start = convert.joints_of("start", request.start, arm.joint_names)
         start = state.current_joints(arm.joint_names) if start is None else start
@@ -79,6 +80,7 @@ class Queries:
             response.stopped_at, response.solved_part = int(path.stopped_at), trajectory
 
     def _predict(self, request: Any, response: Any) -> None:
+        self._state.check_unblocked()
         arm = self._state.known.require_arm()
         joints = convert.joints_of("joints", request.joints, arm.joint_names)
         prediction = arm.predict(self._state.current_joints(arm.joint_names) if joints is None else joints)
@@ -93,6 +95,7 @@ class Queries:
 
     def _suggest(self, request: Any, response: Any) -> None:
         count = checks.whole("count", request.count, 1, limits.MAX_SUGGESTIONS)
+        self._state.check_unblocked()
         arm = self._state.known.require_arm()
         response.configurations = convert.configurations_of(arm.suggest(count))
         response.success, response.joint_names = True, list(arm.joint_names)

@@ -1,35 +1,28 @@
-"""The memory file: resuming, saving now and then and after each change, `~/save` and `~/reset`."""
+"""`~/save` and `~/reset`, and the thread that saves now and then and after each change."""
 
-import contextlib
+import functools
 import threading
+import time
 from typing import Any
 
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.files.node_store import NodeStore, Stored
+from epigrad_ros.files.node_store import Stored
+from epigrad_ros.live.memory_file import MemoryFile
 from epigrad_ros.live.state import NodeState
-from epigrad_ros.ros.runtime.threads import CallbackThread, cause_of
+from epigrad_ros.ros.runtime.threads import CallbackThread, call_logging_errors, cause_of
 
-MIN_SAVE_INTERVAL = 0.25  # seconds after a save, so that a burst of changes is not saved one by one
+MIN_SAVE_INTERVAL = 0.25  # seconds, so that a burst of changes is not saved one by one
+WATCH_PERIOD = 0.25  # seconds between looks at whether another program has touched the file
 
 
 class Saving:
     def __init__(self, node: Node, state: NodeState) -> None:
         self._node, self._state = node, state
-        self._store = NodeStore(state.settings.memory_file) if state.settings.memory_file else None
-        self._lock = threading.Lock()
+        self._file = MemoryFile(state, functools.partial(cause_of, node)) if state.settings.memory_file else None
         self._urgent = threading.Event()
-        self.problem = ""
-        try:
-            if self._store and (stored := self._store.load(state.unpack_arm, state.executor)):
-                state.start_from(stored)
-                state.acknowledge("load", "", True, f"resumed from {self._store.path}")
-        except Exception as error:
-            self.problem = f"{cause_of(node, error)}. The node starts empty, and leaves that file as it is"
-            state.acknowledge("load", "", False, self.problem)
-        self._saved = self._version()
 
     def serve(self, thread: CallbackThread) -> None:
         thread.serve(Trigger, "~/save", self._on_save)
@@ -37,51 +30,36 @@ class Saving:
 
     @property
     def saved(self) -> bool:
-        return bool(self._store) and not self.problem and self._saved == self._version()
+        return self._file is not None and self._file.saved
+
+    @property
+    def problem(self) -> str:
+        return self._file.problem if self._file else ""
 
     def soon(self) -> None:
         """Save without waiting for the period: a kill must not undo what a user asked for."""
         self._urgent.set()
 
     def run(self, stop: threading.Event) -> None:
-        period = self._state.settings.autosave_period
-        while not stop.is_set():
-            self._urgent.wait(period)
-            self._urgent.clear()
-            if not stop.is_set():
-                self.save_changes()
+        period, saved_at = self._state.settings.autosave_period, time.monotonic()
+        while self._file and not stop.is_set():
+            if not self._urgent.wait(min(WATCH_PERIOD, period)) and time.monotonic() - saved_at < period:
+                call_logging_errors(self._node, self._file.watch)
+            elif not stop.is_set():
+                self._urgent.clear()
+                call_logging_errors(self._node, self._file.save_changes)
+                saved_at = time.monotonic()
                 stop.wait(min(MIN_SAVE_INTERVAL, period))
 
     def save_changes(self) -> None:
-        with self._lock, contextlib.suppress(EpigradError):  # it is in the status
-            if self._store and self._saved != self._version():
-                self._save(self._store)
-
-    def _version(self) -> tuple[Any, ...]:
-        """Equal as long as nothing stored has changed."""
-        known = self._state.known
-        motions = known.motions
-        return known, known.arm.revision if known.arm else None, motions, [each.revision for each in motions.values()]
-
-    def _save(self, store: NodeStore) -> None:
-        version = self._version()
-        known = version[0]
-        try:
-            store.save(Stored(known.arm, known.motions))
-        except Exception as error:
-            cause = cause_of(self._node, error)
-            if cause != self.problem:
-                self.problem = cause
-                self._state.acknowledge("save", "", False, cause)
-            raise EpigradError(cause) from error
-        self._saved, self.problem = version, ""
+        if self._file:
+            self._file.save_changes()
 
     def _on_save(self, _: Any, response: Any) -> None:
-        if self._store is None:
+        if self._file is None:
             raise EpigradError("there is nowhere to save: start the node with the parameter memory_file")
-        with self._lock:
-            self._save(self._store)
-        response.success, response.message = True, f"saved to {self._store.path}"
+        self._file.save()
+        response.success, response.message = True, f"saved to {self._file.path}"
         self._state.acknowledge("save", "", True, response.message)
 
     def _on_reset(self, _: Any, response: Any) -> None:

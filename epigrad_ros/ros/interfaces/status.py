@@ -24,13 +24,13 @@ def status_of(state: NodeState) -> Any:
         status.joint_names = list(arm.joint_names)
         status.joint_kinds = [joint.kind.name.lower() for joint in report.joints]
         status.command_joints = list(state.settings.command_joints or arm.joint_names)
-        status.ready, status.has_orientation = bool(report.ready), bool(report.has_orientation)
+        status.ready, status.has_orientation = bool(report.ready) and not state.blocked, bool(report.has_orientation)
         status.error, status.orientation_error = float(report.error), float(report.orientation_error)
         status.samples, status.earlier_samples = int(report.samples), int(report.earlier_samples)
         status.rejected, status.suspects = int(report.rejected), int(report.suspects)
         status.changed, status.changes, status.change = bool(report.changed), int(report.changes), report.change
         status.unlearned = [_region(place.name, place.region) for place in arm.unlearned]
-    status.lacks = "" if status.ready else known.lacks
+    status.lacks = "" if status.ready else state.lacks
     for name, motion in known.motions.items():
         status.motions.append(_motion(name, motion))
         status.unlearned += [Region(name=entry.name, kind=Region.BRANCH, motion=name) for entry in motion.unlearned]
