@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -93,10 +94,13 @@ class _GroupExecutor(SingleThreadedExecutor):
 def spin(node: Node, done: Callable[[], Any], thread: CallbackThread | None = None) -> None:
     """Serve the callbacks of `thread` until `done()`. By default, the node's others, such as its parameter services."""
     executor = _GroupExecutor(node, thread)
+    # One timer wakes the loop, where a timeout would make a new one for every message.
+    poll = node.create_timer(STOP_POLL_PERIOD, lambda: None, thread, Clock(clock_type=ClockType.STEADY_TIME))
     try:
         while not done():
-            call_logging_errors(node, executor.spin_once, STOP_POLL_PERIOD)
+            call_logging_errors(node, executor.spin_once)
     finally:
+        poll.cancel()
         executor.shutdown()
 
 
