@@ -143,7 +143,7 @@ def test_a_lone_bad_sample_is_surprising_and_not_learned(served, panda):
     positions[10, 0] += 0.05
     surprises = served.listen("epigrad/surprise", Surprise)
     teach(served, panda, joints, 3000.0, (positions, orientations))
-    wait_for(lambda: len(surprises) >= 29, "the scores")
+    wait_for(lambda: sum(each.header.stamp.sec >= 3000 for each in surprises) >= 29, "the scores of these samples")
     (suspect,) = [each for each in surprises if each.verdict == Surprise.SUSPECT]
     assert (suspect.header.stamp.sec, suspect.surprise > 100) == (3001, True)
     assert served.until(lambda status: status.suspects).changes == 0

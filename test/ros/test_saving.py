@@ -80,8 +80,13 @@ def test_with_a_damaged_file_it_learns_but_gives_no_answer_or_command_until_that
         ]
         others += [visitor.call("sample_trajectory", execute=execute) for execute in (False, True)]
         assert all("damaged" in refusal(each) for each in (answer, *others))
-        visitor.publish("epigrad/target", stamped_pose(*target))
-        status = visitor.until(lambda status: "follow" in [each.action for each in status.acknowledgements])
+
+        def refused_target():
+            visitor.publish("epigrad/target", stamped_pose(*target))  # best effort, so the first may be lost
+            return [each for each in visitor.status.acknowledgements if each.action == "follow"]
+
+        assert "damaged" in refusal(wait_for(refused_target, "an answer to the target", period=0.1)[0])
+        status = visitor.status
         assert "not overwritten" in refusal(visitor.call("save"))
         assert (status.ready, "damaged" in status.lacks, commands, next_states) == (False, True, [], [])
         assert memory_file.read_bytes() == damaged
