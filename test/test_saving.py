@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from support.arms import measured, simulated
 
-from epigrad_ros import ArmMemory, EpigradError, MotionMemory
+from epigrad_ros import ArmMemory, EpigradError, LabelledMemory, Memory, MotionMemory
 from epigrad_ros.arm import ToolSphere
 from epigrad_ros.files.node_store import NodeStore
 from epigrad_ros.writing import replacing
@@ -27,7 +27,15 @@ def teach_motion(memory, seed):
     return (memory or MotionMemory()).learn([np.linspace([0, 0], [1, 1 + 0.01 * seed], 10)])
 
 
-@pytest.fixture(params=[teach_arm, teach_motion])
+def teach_rows(memory, seed):
+    return (memory or Memory(features=16)).learn(np.random.default_rng(seed).normal(size=(30, 2)))
+
+
+def teach_classes(memory, seed):
+    return (memory or LabelledMemory()).learn(np.random.default_rng(seed).normal(size=(30, 2)), ["a", "b"] * 15)
+
+
+@pytest.fixture(params=[teach_arm, teach_motion, teach_rows, teach_classes])
 def teach(request):
     """Adds a lesson to a memory of one kind, or to a new one. Each seed gives another lesson."""
     return request.param
@@ -97,6 +105,13 @@ def test_a_memory_or_its_copy_saves_what_it_has_lifted_and_forgotten_over_its_ow
     arm.forget(arm.samples.joints[:2])
     arm.save(path)
     assert (ArmMemory.load(path).unlearned, ArmMemory.load(path).report.samples) == ((), 3)
+
+
+def test_unlearned_rows_are_not_brought_back_by_a_memory_of_the_same_samples(path):
+    for memory in (teach_rows(None, 0), teach_rows(None, 0)):
+        memory.unlearn([[0.0, 0.0]])
+        memory.save(path)
+    assert_kept(path, teach_rows(None, 0), "unlearned rows")
 
 
 def test_an_unlearned_branch_is_not_dropped_by_a_motion_of_the_same_demonstrations(path):

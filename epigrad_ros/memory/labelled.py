@@ -14,6 +14,8 @@ from epigrad_ros.memory.classifier import RatioClassifier
 from epigrad_ros.memory.contents import Digest
 from epigrad_ros.memory.precision import gram_of
 from epigrad_ros.memory.tuning import Settings, Tuning, unit_weights, whitening_of
+from epigrad_ros.saving import Inventory, Saveable
+from epigrad_ros.writing import FilePath
 
 MAX_CLASSES = 256
 SCALES = (1.0, 2.0, 4.0)
@@ -32,12 +34,14 @@ class _Model:
     offsets: Array
 
 
-class LabelledMemory:
+class LabelledMemory(Saveable):
     """Class probabilities for labelled samples. Labels are whole numbers, text or booleans.
 
     `1/U` behaves like a power of the density. That power, the scale and the prior are the ones under which held-out
     samples get their own labels with the highest likelihood.
     """
+
+    KIND = "labelled memory"
 
     def __init__(self, seed: int = 0) -> None:
         self._settings = Settings(seed)
@@ -96,12 +100,14 @@ class LabelledMemory:
             memory._digests[name] = digest
         return memory
 
-    def save(self, path: archive.FilePath) -> None:
-        archive.save(path, "labelled memory", self.pack())
+    @classmethod
+    def load(cls, path: FilePath) -> "LabelledMemory":
+        return cls._load(path, cls.unpack)
 
     @classmethod
-    def load(cls, path: archive.FilePath) -> "LabelledMemory":
-        return archive.load(path, "labelled memory", cls.unpack)
+    def inventory(cls, root: archive.Section) -> Inventory:
+        digests = cls.unpack(root)._digests
+        return {"sample": {repr(label).encode() + row.tobytes() for label in digests for row in digests[label].rows}}
 
     @property
     def _columns(self) -> int | None:

@@ -19,6 +19,8 @@ from epigrad_ros.memory.recall import Query, Recall
 from epigrad_ros.memory.shift import Shift, shift_of
 from epigrad_ros.memory.tuning import Settings
 from epigrad_ros.memory.unlearning import subtracted, worn_away
+from epigrad_ros.saving import Inventory, Saveable
+from epigrad_ros.writing import FilePath
 
 PAPER_FACTOR = 10.0  # section 3.3: in distribution means below this many times the least `U`
 CACHED_QUERIES = 64  # choices of clamped columns whose calibration is kept
@@ -35,7 +37,7 @@ class Spectrum:
     terms: Array
 
 
-class Memory:
+class Memory(Saveable):
     """Stores samples in one matrix, and answers with their epistemic uncertainty `U(z) = φ(z)ᵀSφ(z)`.
 
     What is left `None` is chosen from the samples, and chosen again as more arrive:
@@ -47,6 +49,8 @@ class Memory:
 
     Wherever a method takes `points`, it takes one `(d,)` or a batch `(N, d)`, and answers in kind.
     """
+
+    KIND = "memory"
 
     def __init__(
         self,
@@ -206,12 +210,20 @@ class Memory:
             memory._store(Contents.unpack(section.section("contents"), memory._settings))
         return memory
 
-    def save(self, path: archive.FilePath) -> None:
-        archive.save(path, "memory", self.pack())
+    @classmethod
+    def load(cls, path: FilePath) -> "Memory":
+        return cls._load(path, cls.unpack)
 
     @classmethod
-    def load(cls, path: archive.FilePath) -> "Memory":
-        return archive.load(path, "memory", cls.unpack)
+    def inventory(cls, root: archive.Section) -> Inventory:
+        if "contents" not in root:
+            return {}
+        contents = root.section("contents")
+        summed = [] if contents.value("whole", bool) else [contents.array("gram", (None, None))]
+        return {
+            "sample": {row.tobytes() for row in contents.array("rows", (None, None))},
+            "record of further or unlearned rows": {gram.tobytes() for gram in summed},
+        }
 
     def _store(self, contents: Contents) -> "Memory":
         self._state = Landscape(contents), {}
