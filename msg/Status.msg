@@ -2,7 +2,7 @@
 std_msgs/Header header  # frame_id is the frame of the samples, and so of every target
 
 bool ready    # whether IK is answered
-string lacks  # if not, what is missing
+string lacks  # what is missing for that, or for answers everywhere within the limits
 
 string[] joint_names
 string[] joint_kinds       # "revolute", "continuous", "prismatic", "mimic", "fixed", "idle" or "free"
@@ -21,6 +21,7 @@ float64 lag             # seconds by which the poses trail the joints; it is rem
 bool changed    # a lasting change was noticed, and the memory has not adapted yet
 uint32 changes
 string change   # what the last one was
+float64 drift   # metres that the tool has crept over the stored samples; the model follows it
 
 Region[] unlearned
 Motion[] motions

@@ -42,7 +42,7 @@ class ArmFile(Saveable):
 
     @classmethod
     def load(cls: type[Arm], path: FilePath, **options: Any) -> Arm:
-        """`options` are the constructor's `limits`, `max_uncertainty`, `time_budget` and `executor`."""
+        """`options` are the constructor's `limits`, `order`, `max_uncertainty`, `time_budget` and `executor`."""
 
         def build(root: archive.Section) -> Arm:
             arm, own = cls.unpack(root.section("arm"), **options), ("arm", *archive.HEADER)

@@ -22,6 +22,7 @@ def export(memory: Path, output: Path | None, base: str, tool: str, overwrite: b
     """
     from epigrad_ros.arm import JointKind
     from epigrad_ros.cli.inputs import load_ready
+    from epigrad_ros.cli.report import corrections_of
     from epigrad_ros.files.outputs import write_urdf
     from epigrad_ros.files.urdf import urdf_of
 
@@ -30,18 +31,22 @@ def export(memory: Path, output: Path | None, base: str, tool: str, overwrite: b
     check_output(output, [memory])
     write_urdf(output, urdf_of(arm, output.stem, base, tool), overwrite)
     report = arm.report
-    left_out = [joint.name for joint in report.joints if joint.name not in report.order]
+    driving = {name for axis in report.axes for name, _ in axis.drive}
+    left_out = [joint.name for joint in report.joints if joint.name not in driving]
     if as_json:
         errors = {"error": report.error, "chain_error": report.chain_error}
         say_json({"output": str(output), "joints": report.order, "left_out": left_out, **errors})
         return
     say(f"Wrote {output}, with the joints {', '.join(report.order)}")
-    if report.has_joint_errors or report.has_readout:
-        parts = {"the joint errors": report.has_joint_errors, "the readout": report.has_readout}
+    if corrections := corrections_of(report):
         change = f"from {millimetres(report.error)} to {millimetres(report.chain_error)}"
-        say(f"Without {' and '.join(part for part in parts if parts[part])}, the held-out error goes {change}.")
+        say(f"Without the {corrections.replace('a readout', 'readout')}, the held-out error goes {change}.")
     else:
         say(f"The model is a rigid chain, so no accuracy is lost: the held-out error is {millimetres(report.error)}.")
+    if any(axis.drive != ((axis.joint, 1.0),) for axis in report.axes):
+        say(
+            "Geared, coupled and passive axes are joints that mimic these; a reader that ignores <mimic> will be wrong."
+        )
     if left_out:
         say(f"Left out, as no separate effect on the tool was seen: {', '.join(left_out)}")
     for joint in report.joints:

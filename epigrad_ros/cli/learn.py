@@ -24,11 +24,18 @@ Limit = tuple[str, float, float]
     metavar="JOINT LOW HIGH",
     help="A joint's limits in rad or m; may be repeated, and may be -inf inf.  [default: the range seen]",
 )
+@click.option("--order", metavar="A,B,...", help="The joints from base to tool, if they were only moved one at a time.")
 @shared.overwrite
 @shared.as_json
 @shared.sample_options
 def learn(
-    files: Sequence[Path], output: Path, limits: Sequence[Limit], overwrite: bool, as_json: bool, options: Options
+    files: Sequence[Path],
+    output: Path,
+    limits: Sequence[Limit],
+    order: str | None,
+    overwrite: bool,
+    as_json: bool,
+    options: Options,
 ) -> None:
     """Learn an arm from tables or ROS 2 bags.
 
@@ -45,10 +52,11 @@ def learn(
     stated = {name: (lower, upper) for name, lower, upper in limits}
     if unknown := [name for name in stated if name not in names]:
         raise EpigradError(f"--limit names no joint '{unknown[0]}'; the joints are: {', '.join(names)}")
+    stated_order = None if order is None else [name.strip() for name in order.split(",")]
     say(f"Learning from {len(samples):,} samples", err=True)
 
     def learned(bounds: list[tuple[float, float]] | None) -> ArmMemory:
-        arm = ArmMemory(names, bounds, options.seed, frame=frame)
+        arm = ArmMemory(names, bounds, options.seed, order=stated_order, frame=frame)
         return arm.learn(samples.joints, samples.positions, samples.orientations, samples.times)
 
     arm = learned([stated[name] for name in names] if len(stated) == len(names) else None)

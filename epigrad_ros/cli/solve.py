@@ -10,6 +10,7 @@ from epigrad_ros.cli import options as shared
 from epigrad_ros.cli.output import (
     check_output,
     columns,
+    degrees,
     explaining_a_wait,
     millimetres,
     progress,
@@ -36,6 +37,7 @@ class _Answer(NamedTuple):
     closest: list[float]
     uncertainty: float
     familiarity: float
+    orientation_uncertainty: float
 
 
 @click.command(context_settings=shared.NEGATIVE_NUMBERS)
@@ -86,21 +88,22 @@ def solve(
 
     if output or not (as_json or isinstance(given, list)):
         blank = [""] * (len(arm.joint_names) + 2)
-        rows = ([*([*a.joints, a.uncertainty, a.familiarity] if a.joints else blank), a.status] for a in answers)
-        put_table(
-            output,
-            [*arm.joint_names, "uncertainty", "familiarity", "status"],
-            rows,
-            overwrite,
-            [each.value for each in Status],
+        last = [] if orientations is None else ["orientation_uncertainty"]
+        rows = (
+            [*([*a.joints, a.uncertainty, a.familiarity] if a.joints else blank), a.status]
+            + [a.orientation_uncertainty if a.joints else ""] * len(last)
+            for a in answers
         )
+        header = [*arm.joint_names, "uncertainty", "familiarity", "status", *last]
+        put_table(output, header, rows, overwrite, [status.value for status in Status])
     first = answers[0]
     if as_json:
         records = [{**answer._asdict(), "joint_names": arm.joint_names} for answer in answers]
         say_json(records[0] if isinstance(given, list) else records)
     elif isinstance(given, list) and first.joints:
         lines = [(name, f"{spaced([value]):>10}") for name, value in zip(arm.joint_names, first.joints, strict=True)]
-        lines += [("Uncertainty", f" {millimetres(first.uncertainty)} (95%)")]
+        turning = "" if orientations is None else f", {degrees(first.orientation_uncertainty)}"
+        lines += [("Uncertainty", f" {millimetres(first.uncertainty)}{turning} (95%)")]
         say(*columns([*lines, ("Familiarity", f" {first.familiarity:.2f}")]))
     if failed := [number for number, answer in enumerate(answers) if not answer.success]:
         if isinstance(given, list):
@@ -122,7 +125,12 @@ def _solve_in_chunks(
 
 
 def _answers(found: "Solutions") -> Iterator[_Answer]:
-    numbers = (found.closest.round(9), found.uncertainty.round(9), found.familiarity.round(4))
+    numbers = (
+        found.closest.round(9),
+        found.uncertainty.round(9),
+        found.familiarity.round(4),
+        found.orientation_uncertainty.round(9),
+    )
     for success, status, closest, *rest in zip(
         found.success.tolist(), found.status, *(n.tolist() for n in numbers), strict=True
     ):

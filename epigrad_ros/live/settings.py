@@ -20,6 +20,9 @@ class Settings:
     upper_limits: tuple[float, ...] = parameter(
         (), "One for each of joint_names; .inf for a continuous joint. By default, the range seen.", of=float
     )
+    joint_order: tuple[str, ...] = parameter(
+        (), "The joints that move the tool, from base to tool. By default, the samples must show it.", of=str
+    )
     command_joints: tuple[str, ...] = parameter(
         (), "The controller's joints, which trajectories name. By default, all joints.", of=str
     )
@@ -52,7 +55,8 @@ class Settings:
             for name in ("lower_limits", "upper_limits"):
                 if (given := len(getattr(self, name))) != count:
                     raise EpigradError(f"parameter {name} has {given} values; joint_names has {count}")
-        if len(set(self.command_joints)) < len(self.command_joints):
-            raise EpigradError("parameter command_joints names a joint twice")
-        if count and (unknown := set(self.command_joints) - set(self.joint_names)):
-            raise EpigradError(f"parameter command_joints has '{min(unknown)}', which is not among joint_names")
+        for name, names in (("command_joints", self.command_joints), ("joint_order", self.joint_order)):
+            if len(set(names)) < len(names):
+                raise EpigradError(f"parameter {name} names a joint twice")
+            if count and (unknown := set(names) - set(self.joint_names)):
+                raise EpigradError(f"parameter {name} has '{min(unknown)}', which is not among joint_names")

@@ -138,6 +138,7 @@ class NodeState:
     def _options(self) -> dict[str, Any]:
         settings = self.settings
         return {
+            "order": settings.joint_order or None,
             "max_uncertainty": settings.max_uncertainty or None,
             "time_budget": settings.time_budget,
             "executor": self.executor,

@@ -13,6 +13,7 @@ from epigrad_ros.arm.calibration.intervals import CHI_SQUARE_95
 from epigrad_ros.arm.calibration.model import squared_distances
 from epigrad_ros.arm.kinematics.chain import linearised
 from epigrad_ros.simulation import SimulatedArm
+from epigrad_ros.simulation.explorer import Explorer
 from epigrad_ros.simulation.urdf import serial_urdf
 
 NOISE = (5e-4, 2e-3)  # m and rad, on each axis
@@ -86,6 +87,14 @@ def wandering(arm: SimulatedArm, count: int, rng: np.random.Generator) -> np.nda
     time, (lower, upper) = np.arange(count)[:, None, None] / 30, arm.ranges.T
     rates, phases = rng.uniform([[[0.3]], [[0]]], [[[0.9]], [[2 * np.pi]]], (2, 2, len(lower)))
     return (lower + upper) / 2 + np.minimum(upper - lower, 6) / 4 * np.sin(rates * time + phases).sum(axis=1)
+
+
+def explored(arm: SimulatedArm, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The joints of the simulator node's own sweep, at 50 Hz."""
+    explorer, moves = Explorer(arm, rng), [arm.home[None]]
+    while sum(map(len, moves)) < count:
+        moves.append(explorer.next_move(moves[-1][-1], 2.0)[1])
+    return np.vstack(moves)[:count]
 
 
 def miss(body, joints, position, orientation=None):

@@ -219,10 +219,27 @@ def cross(arm_name, sampling, oriented, flaw, seed=0, targets=400):
     positions, orientations, truth = record(arm, joints, flaw, rng)
     memory = ArmMemory(arm.joint_names, arm.ranges, time_budget=1e-4)
     memory.learn(joints, positions, orientations if oriented else None)
-    goals, error_ratio = arm.draw(targets, rng), np.nan
-    starts = np.where(np.arange(targets)[:, None] % 2, goals, arm.draw(targets, rng))
+    error_ratio = np.nan
     if memory.ready:
         stored = memory.samples.joints
         again = add_noise(*truth(stored), rng, *NOISE)[0]
         error_ratio = memory.report.error / distances(memory.predict(stored).position, again).mean()
-    return Cell(memory, judge(memory, truth, goals, starts), error_ratio)
+
+    def asked(count):
+        goals = arm.draw(count, rng)
+        return judge(memory, truth, goals, np.where(np.arange(count)[:, None] % 2, goals, arm.draw(count, rng)))
+
+    verdict = asked(targets)
+    if 0 < len(verdict.ratios) < targets / 4:  # too few answers to show a share
+        verdict = asked(5 * targets)
+    return Cell(memory, verdict, error_ratio)
+
+
+def is_determined(arm_name, sampling, flaw):
+    """Whether such samples pin the arm down across its limits. A soft arm is known only near its samples, two levels
+    of each joint say little of what lies between, and after a change a grid has seen only a part of its first joint."""
+    if sampling == "random":
+        return True
+    if sampling == "grid":
+        return arm_name not in ("continuum", "12 joints") and flaw != "change"
+    return sampling == "sweep" and arm_name != "continuum"

@@ -34,7 +34,7 @@ def pruned(fitter: ChainFitter, fit: ChainFit) -> ChainFit:
     """`fit` with every estimated entry that the samples allow set to a whole number, by backward elimination."""
     while (chain := _eliminate_half(fitter, fit.chain)) is not None:
         fit = fitter.fit(chain)
-    return replace(fit, chain=_with_owners(fit.chain, fitter))
+    return replace(fit, chain=with_owners(fit.chain, fitter))
 
 
 def _eliminate_half(fitter: ChainFitter, chain: Chain) -> Chain | None:
@@ -74,7 +74,7 @@ def _eliminate_half(fitter: ChainFitter, chain: Chain) -> Chain | None:
     return replace(chain, drive=drive, estimated=estimated).with_axes(driven) if len(driven) else None
 
 
-def _with_owners(chain: Chain, fitter: ChainFitter) -> Chain:
+def with_owners(chain: Chain, fitter: ChainFitter) -> Chain:
     """Give each joint the first axis that it alone has left to drive, and let that axis move the way the joint does."""
     from scipy.optimize import linear_sum_assignment
 

@@ -66,6 +66,14 @@ def without(chain: Chain, axis: int) -> Chain:
     return chain.with_axes(np.delete(np.arange(len(chain)), axis))
 
 
+def merged(chain: Chain, axis: int, into: int) -> Chain:
+    """Without `axis`, whose drive the axis `into` takes on, as far as the two are parallel."""
+    frames, drive, estimated = chain.frames, chain.drive.copy(), chain.estimated.copy()
+    drive[into] += np.sign(frames[axis, :3, 2] @ frames[into, :3, 2]) * drive[axis]
+    estimated[into] |= estimated[axis]
+    return without(replace(chain, drive=drive, estimated=estimated), axis)
+
+
 def relocated(chain: Chain, axis: int, place: int) -> Chain:
     return chain.with_axes(np.insert(np.delete(np.arange(len(chain)), axis), place, axis))
 

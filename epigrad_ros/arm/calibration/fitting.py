@@ -9,7 +9,7 @@ from epigrad_ros.arm.calibration.chain_fit import ChainFit
 from epigrad_ros.arm.calibration.familiarity import Familiarity
 from epigrad_ros.arm.calibration.intervals import calibrated, mean_errors
 from epigrad_ros.arm.calibration.joint_error_fit import with_joint_errors
-from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.calibration.model import Model, uncertainty_limit
 from epigrad_ros.arm.calibration.outliers import gross_rows, misfit_rows
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.readout_fit import with_readout
@@ -37,6 +37,7 @@ CHAIN_LIKE = 0.06  # a chain within this share of the workspace is the arm's sha
 RIGID = 2e-5  # a chain within this share of the workspace leaves nothing to learn
 FLEXIBLE_ROWS = 8_000  # joint errors and a readout gain little from more
 OVERFITTED = 1.15  # times its error on its own samples, which a flexible model makes a little too small
+BETWEEN_PATHS = 5.0  # times its error at the samples that a readout's usual error away from them may be
 PROBES = 300  # configurations at which rivals are compared
 
 Outcome = Model | Shortfall | ChangePoint
@@ -73,7 +74,10 @@ def _fit_in_order(samples: Samples, known: PriorKnowledge, hint: Model | None, s
         if _within(in_radians, samples, CLOSE):
             return Shortfall(f"the joints span up to {space.span.max():.0f}, and look like degrees; give radians", True)
     is_chain = _within(found, samples, CHAIN_LIKE) and found.errors[1] < shortfall.LOST
-    if (lack := shortfall.of_single_joints(samples, space, known, chain if is_chain else None)) is not None:
+    if (
+        lack := shortfall.of_corners(samples, known, chain)
+        or shortfall.of_single_joints(samples, space, known, chain if is_chain else None)
+    ) is not None:
         return lack
     if is_chain and searched:
         chain, rivals = find_rivals(structure, samples, _probes(space, known), known.order)
@@ -86,7 +90,8 @@ def _fit_in_order(samples: Samples, known: PriorKnowledge, hint: Model | None, s
         if outcome.kinematics.non_rigid and outcome.kinematics.readout is None:
             outcome = task.fit(chain, False)
         if isinstance(outcome, Model) and not outcome.kinematics.non_rigid:
-            outcome = replace(outcome, rivals=rivals)
+            flexible = outcome.kinematics.flexible
+            outcome = replace(outcome, rivals=rivals.beside_joint_errors() if rivals and flexible else rivals)
     return shortfall.after_fit(outcome, samples, known) or outcome if isinstance(outcome, Model) else outcome
 
 
@@ -184,7 +189,10 @@ class _Task:
         familiarity, errors = Familiarity.of(kinematics, good, self.known.seed), mean_errors(best, used)
         chain_error = errors[0] if best is rigid else mean_errors(rigid, good)[0]
         variance, distance = (drifts[-1].variance, max(each.distance for each in drifts)) if drifts else (0.0, 0.0)
-        return Model(kinematics, chain, familiarity, noise, variance, *errors, chain_error, ~kept, drift=distance)
+        # A readout fits the path that it was shown far better than the space around it, where it is to be used.
+        usual = errors[0] if kinematics.readout is None else np.clip(best.error, errors[0], BETWEEN_PATHS * errors[0])
+        figures = variance, errors[0], errors[1], chain_error, uncertainty_limit(usual)
+        return Model(kinematics, chain, familiarity, noise, *figures, ~kept, drift=distance)
 
     @staticmethod
     def _kept(kinematics: Kinematics, samples: Samples, misfit: Array) -> tuple[Array, Array]:

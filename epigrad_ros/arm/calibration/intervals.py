@@ -20,7 +20,7 @@ ROWS = 1_000  # of each fold
 LEAST_TUNED = 7.0  # the noise's six entries and the ratio come from the same samples
 TAIL, TAIL_RADII = 0.998, 2.0  # this share of the held-out errors lies within this many radii, however heavy their tail
 SHARED_ALLOWANCE = 1.5  # on errors that neighbouring rows share: one path through the joints shows few of them
-POSES_FOR_EACH_JOINT = 8
+POSES_FOR_EACH_JOINT = 10  # separate ones, with which a readout's stated variance is twice what its folds show
 MOST_LEVERAGE = 0.95
 LEAST_FACTOR = 0.5  # exact samples must not shrink the noise below its floor
 
@@ -51,7 +51,9 @@ def calibrated(fitted: Calibration, samples: Samples) -> tuple[Kinematics, Array
     )
     factors = np.maximum((count * tail + GAUSSIAN_PRIOR * body) / (count + GAUSSIAN_PRIOR), LEAST_FACTOR)
     factors = np.maximum(factors, np.quantile(distances[best], TAIL, axis=0) / (TAIL_RADII**2 * CHI_SQUARE_95))
-    factors *= 1 + SHARED_ALLOWANCE * shared_with_the_next(errors)
+    joints = samples.joints[:, kinematics.active]
+    smoothness = shared_with_the_next(((joints - joints.mean(axis=0)) / joints.std(axis=0))[:, None])
+    factors *= 1 + SHARED_ALLOWANCE * np.maximum(2 * smoothness - 1, 0) * shared_with_the_next(errors)
     factors *= 1 + 2 * max(fitted.tuned, LEAST_TUNED) / (3 * len(samples))  # Akaike's allowance for what was tuned
     scale = np.sqrt(np.repeat(factors, 3))
     ratio = RATIOS[best] * (_for_few_poses(kinematics, samples) if kinematics.non_rigid or kinematics.readout else 1)
@@ -69,7 +71,7 @@ def _for_few_poses(kinematics: Kinematics, samples: Samples) -> float:
 
 
 def shared_with_the_next(errors: Array) -> Array:
-    """(parts,): the correlation of `errors` (N, parts, 3) from one row to the next, beyond what chance gives."""
+    """(parts,): the correlation of `errors` (N, parts, k) from one row to the next, beyond what chance gives."""
     correlations = (errors[1:] * errors[:-1]).sum(axis=(0, 2)) / ((errors**2).sum(axis=(0, 2)) + 1e-300)
     return np.maximum(correlations - 1 / np.sqrt(len(errors)), 0)
 

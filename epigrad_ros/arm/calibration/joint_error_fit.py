@@ -27,6 +27,7 @@ STRONG_EVIDENCE = 10.0  # log-odds that joint errors need over a rigid chain
 GROUP_ROUNDS, OWN_ROUNDS = 8, 4  # updates of the priors: of each group, then of each term
 LARGEST_TERM = 0.05  # rad; no term's prior is wider
 MAX_STEPS = 12
+LINK_STEP = 0.01  # share of its prior's width by which a link may move at first
 GROUP_PULL = 0.5  # parameters' worth of belief that a term is as large as the others of its group
 
 
@@ -134,7 +135,6 @@ def with_joint_errors(base: Calibration, samples: Samples) -> Calibration:
     if (priors := problem.learn_priors(chain_precisions(rigid))) is None:
         return base
     precisions, noise, tuned = priors
-    root = posterior_root(problem.normal, precisions)
     values, errors = np.zeros(len(precisions)), problem.errors
 
     def residuals(errors: Array, values: Array) -> Array:
@@ -149,22 +149,23 @@ def with_joint_errors(base: Calibration, samples: Samples) -> Calibration:
         new[problem.links], left = 0, moved.errors(samples)
         return (residuals(left, new) ** 2).sum() + precisions @ new**2, new, moved, left
 
-    # Joint errors are small, so the first derivatives mostly serve for every step. Where a poorly determined link
-    # moves far, they are taken anew.
+    # Joint errors are small, so the first derivatives mostly serve for every step. A poorly determined link is held
+    # back, or it would leave their reach; if a step still fails, they are taken anew.
+    damping = problem.only(precisions, problem.links) / LINK_STEP**2
+    root = posterior_root(problem.normal, precisions + damping)
     for steps_left in reversed(range(MAX_STEPS)):
         targets = residuals(errors, values)
         moment, cost = problem.moment(targets) - precisions * values, targets @ targets + precisions @ values**2
         step = root.T @ (root @ moment)
         if (promised := step @ moment) < noise or not steps_left:
             break
-        trials = (after(share * step) for share in (1, 0.3, 0.1, 0.03))
-        if (better := next((trial for trial in trials if trial[0] < cost), None)) is not None:
-            _, values, kinematics, errors = better
-        if better is None or cost - better[0] < promised / 2:
-            if better is None and problem.errors is errors:
-                break
-            problem = _JointErrorProblem(kinematics, samples, problem.whitener)
-            root, errors = posterior_root(problem.normal, precisions), problem.errors
+        if (trial := after(step))[0] < cost:
+            _, values, kinematics, errors = trial
+        if not cost - trial[0] > promised / 2:
+            problem, damping = _JointErrorProblem(kinematics, samples, problem.whitener), 30 * damping
+            root = posterior_root(problem.normal, precisions + damping)
+    root = posterior_root(problem.normal, precisions)
+    step = root.T @ (root @ moment)
     joint_errors = kinematics.joint_errors or straight
 
     def with_uncertainty(root: Array) -> Kinematics:

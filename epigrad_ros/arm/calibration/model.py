@@ -30,6 +30,7 @@ class Model:
         noise: (3, 3) or (6, 6), the aleatoric covariance in metres and radians.
         change_variance: What a change or drift of the arm adds to the epistemic variance on each axis (m²).
         error, orientation_error, chain_error: The mean held-out errors, in metres and radians, and that of `rigid`.
+        max_uncertainty: The default limit on the epistemic error of an answer (m, root mean square).
         rejected: (N,), the samples left out as wrong.
         rivals: Other chains that explain the samples as well.
         drift: How far the tool has drifted since the first sample (m). The model is that of the arm at the last.
@@ -43,6 +44,7 @@ class Model:
     error: float
     orientation_error: float
     chain_error: float
+    max_uncertainty: float
     rejected: Array
     rivals: Rivals | None = None
     drift: float = 0.0
@@ -50,11 +52,6 @@ class Model:
     @property
     def oriented(self) -> bool:
         return len(self.noise) > 3
-
-    @property
-    def max_uncertainty(self) -> float:
-        """The default limit on the epistemic error of an answer (m)."""
-        return max(LEAST_MAX_UNCERTAINTY, MAX_UNCERTAINTY_FACTOR * self.error)
 
     def new_record(self) -> Array:
         models = self.kinematics.new_record()
@@ -103,6 +100,7 @@ class Model:
             "rejected": self.rejected,
             "rivals": None if self.rivals is None else self.rivals.pack(),
             "drift": self.drift,
+            "max_uncertainty": self.max_uncertainty,
         }
 
     @classmethod
@@ -111,7 +109,8 @@ class Model:
         noise = section.array("noise", (outputs, outputs))
         figures = {name: section.value(name) for name in ("error", "orientation_error", "chain_error")}
         figures["change_variance"] = section.value("doubt")
-        figures["drift"] = section.value("drift") if "drift" in section else 0.0
+        for name, in_version_1 in (("drift", 0.0), ("max_uncertainty", uncertainty_limit(figures["error"]))):
+            figures[name] = section.value(name) if name in section else in_version_1
         if min(figures.values()) < 0 or np.linalg.eigvalsh(noise).min() <= 0 or not len(kinematics.active):
             raise EpigradError("its model has a negative variance, or no joint that moves")
         rigid = unpack_chain(section.section("rigid"), width)
@@ -119,6 +118,11 @@ class Model:
         rivals = Rivals.unpack(section.section("rivals"), width) if "rivals" in section else None
         rejected = section.array("rejected", (None,), bool)
         return cls(kinematics, rigid, familiarity, noise, rejected=rejected, rivals=rivals, **figures)
+
+
+def uncertainty_limit(error: float) -> float:
+    """The epistemic error (m) up to which answers are given, for a model with this held-out `error` (m)."""
+    return max(LEAST_MAX_UNCERTAINTY, MAX_UNCERTAINTY_FACTOR * error)
 
 
 def squared_distances(errors: Array, covariances: Array) -> Array:

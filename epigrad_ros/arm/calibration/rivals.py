@@ -36,6 +36,11 @@ class Rivals:
     others: tuple[Chain, ...]
     floors: Array
 
+    def beside_joint_errors(self) -> "Rivals | None":
+        """Without the chains that only have more ratios estimated: the joint errors' own posterior covers those."""
+        others = tuple(chain for chain in self.others if not _is_freer(chain, self.best))
+        return Rivals(self.best, others, self.floors) if others else None
+
     def write(self, record: Record) -> None:
         put(record, rival_count=len(self.others), rival_floors=self.floors)
         for place, chain in enumerate((self.best, *self.others)):
@@ -58,7 +63,7 @@ def find_rivals(
 ) -> tuple[Chain, Rivals | None]:
     """The best chain on more of `samples` than the search saw, and its rivals that differ at `probes` (M, n).
 
-    No rival departs from a stated `order` that the best chain keeps.
+    If the best chain keeps a stated `order`, no rival departs from it, or has couplings that the samples do not show.
     """
     middle, found = np.median(samples.joints, axis=0), structure.fit
     few = SAMPLES_PER_AXIS * (len(found.chain) + 1)
@@ -70,7 +75,7 @@ def find_rivals(
     fits = [*map(small.fit, (*swapped, freed(chain), *tried))]
     fits = [fit for fit in fits if _is_shortlisted(fit, reference, few, small.spread)]
     if _keeps(chain, order):
-        fits = [fit for fit in fits if _keeps(fit.chain, order)]
+        fits = [fit for fit in fits if _keeps(fit.chain, order) and not _is_freer(fit.chain, chain)]
     shortlist = _widest(reference.chain, [fit.chain for fit in fits], small, probes, MOST_CANDIDATES)
     if shortlist is None:
         return found.chain, None
@@ -84,7 +89,7 @@ def find_rivals(
         + RESOLUTION * np.array([large.spread, 1])[: sizes.shape[2]]
     )
     costs = 1.5 * rows * np.log((sizes**2).mean(axis=1)).sum(axis=1)
-    freer = np.array([np.count_nonzero(each.estimated) > np.count_nonzero(chain.estimated) for each in chains])
+    freer = np.array([_is_freer(each, chain) for each in chains])
     winner = int(np.argmin(np.where(freer, np.inf, costs + 2 * RULED_OUT * (np.arange(len(chains)) > 0))))
     others = [each for index, each in enumerate(chains) if index != winner and costs[index] < costs[winner] + RULED_OUT]
     rivals = _widest(chains[winner], others, large, probes, MAX_RIVALS)
@@ -95,6 +100,10 @@ def find_rivals(
 def _is_shortlisted(fit: ChainFit, best: ChainFit, rows: int, spread: float = 0.0) -> bool:
     exact = (np.maximum(fit.errors, fit.local_errors) < RESOLUTION * np.array([spread, 1.0])).all()
     return bool(exact or (fit.score - best.score) * rows < SHORTLISTED)
+
+
+def _is_freer(chain: Chain, other: Chain) -> bool:
+    return bool(np.count_nonzero(chain.estimated) > np.count_nonzero(other.estimated))
 
 
 def _keeps(chain: Chain, order: Array | None) -> bool:

@@ -94,6 +94,16 @@ def of_single_joints(
     return Shortfall(f"the joints have only moved one at a time; move {known.listed(space.free)} together{way_out}")
 
 
+def of_corners(samples: Samples, known: PriorKnowledge, chain: Chain) -> Shortfall | None:
+    """Two positions give the chord of a joint's arc, and not the arc between them."""
+    joints = samples.joints[:, chain.joints]
+    shares = (joints - joints.min(axis=0)) / np.ptp(joints, axis=0)
+    at_ends = chain.joints[(np.abs(shares - 0.5) > 0.45).all(axis=0)]
+    if samples.outputs > 3 or 2 * len(at_ends) <= len(chain.joints):
+        return None
+    return Shortfall(f"{known.listed(at_ends)} took only two values; measure between those too")
+
+
 def after_fit(model: Model, samples: Samples, known: PriorKnowledge) -> Shortfall | None:
     """Whether the model explains its `samples`, and is sure next to them."""
     kinematics = model.kinematics

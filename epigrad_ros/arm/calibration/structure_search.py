@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from epigrad_ros.arm.calibration.chain_fit import EXACT, ChainFit, ChainFitter
-from epigrad_ros.arm.calibration.drive import freed, frozen, pruned
-from epigrad_ros.arm.calibration.edits import Editor, relocated, without
+from epigrad_ros.arm.calibration.drive import freed, frozen, pruned, with_owners
+from epigrad_ros.arm.calibration.edits import Editor, merged, relocated, without
 from epigrad_ros.arm.calibration.neighbours import varied_rows
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain
 from epigrad_ros.arm.kinematics.joint_space import NARROW
@@ -25,6 +25,8 @@ SAMPLES_PER_AXIS = 12  # the search looks at no more than this; the rest only re
 CLOSE, CLOSE_TURN = 0.03, 0.1  # a chain within this share of the workspace, and these radians, has the arm's shape
 FINE = (0.004, 0.006)  # and within these, little is left that a gear or a passive axis could explain
 MAX_SETTLING_STEPS = 4_000  # among the neighbours of a close chain; samples along one short move leave no end of ties
+CHALLENGES = 4
+SHORT = 0.8  # a joint that travels less may well be a slide
 STALE = 12  # fits without gain, after which the search starts afresh
 TIE = 10.0  # score that a reordered, retyped or extra axis must gain: chance seldom gives as much
 DRIVE_GAIN = 0.4  # an indirect drive must cut the errors to this share; sag alone can pass for a gear that gains less
@@ -34,14 +36,14 @@ DRIVE_GAIN = 0.4  # an indirect drive must cut the errors to this share; sag alo
 class _Round:
     """So many `fits` that may reorder the axes (`any_order`), free their drive (`indirect`), or add `passive` ones.
 
-    It ends early with a chain that is close or, if it is `exacting`, with one that is fine.
+    It ends early with a chain that is close or, if there is a cost `to_beat`, with one that does.
     """
 
     fits: int
     any_order: bool = False
     indirect: bool = False
     passive: int = 0
-    exacting: bool = False
+    to_beat: float | None = None
 
 
 DIRECT_ROUNDS = (_Round(150), _Round(750, any_order=True))
@@ -127,12 +129,22 @@ class _Search:
         self.alternatives += found
         if (driven := self.with_drive(best, min(found, key=self.cost))) is not best:
             best = self.settled(driven)
-        if self.is_close(best) and not self.is_within(best, FINE):  # two swapped axes of a wrist can come close
-            own = best.chain.with_axes(np.flatnonzero(best.chain.columns != PASSIVE))
-            plain = self.fit(self.completed(Chain.direct(own.links, own.columns, own.turns)))
-            round_ = _Round(200 if best.chain.indirect.any() else 50, any_order=True, exacting=True)
-            if self.cost(direct := self.explore(round_, plain)) < self.cost(best) - TIE:
-                best = self.settled(direct)
+        if self.is_close(best) and (best.chain.indirect.any() or not self.is_within(best, FINE)):
+            best = self.challenged(best)
+        return best
+
+    def challenged(self, best: ChainFit) -> ChainFit:
+        """`best`, or a direct chain that does better. A drive can pass for a slide or for two swapped axes, and among
+        few samples many wrong chains come close."""
+        few = min(SAMPLES_PER_AXIS * (len(self.columns) + 1) / len(self.fitter.joints) - 1, 3)
+        for _ in range(CHALLENGES):
+            own, driven = best.chain.with_axes(np.flatnonzero(best.chain.columns != PASSIVE)), best.chain.indirect.any()
+            direct = self.fit(self.completed(Chain.direct(own.links, own.columns, own.turns)))
+            for fits, any_order in ((max(100 * driven, int(150 * few)), False), (200 if driven else 50, True)):
+                direct = self.explore(_Round(fits, any_order, to_beat=self.cost(best) - 1), direct)
+            if not self.cost(direct) < self.cost(best) - 1:
+                break
+            best = self.settled(direct)
         return best
 
     def is_within(self, fit: ChainFit, shares: float | tuple[float, float]) -> bool:
@@ -190,7 +202,9 @@ class _Search:
 
     def is_found(self, fit: ChainFit, round_: _Round, start: ChainFit) -> bool:
         """A free drive comes close in many wrong ways, so it must do more than that."""
-        if round_.indirect or round_.exacting:
+        if round_.to_beat is not None:
+            return self.cost(fit) < round_.to_beat
+        if round_.indirect:
             return self.is_within(fit, FINE) or (self.is_close(fit) and fit.score < start.score + 3 * np.log(0.1))
         return self.is_close(fit) and not fit.uneven
 
@@ -200,6 +214,8 @@ class _Search:
         chain = self.editor.random_chain(self.columns)
         if round_.passive:
             return self.with_passives(start.chain if self.rng.random() < 0.5 else self.fit(chain).chain, round_.passive)
+        for axis in np.flatnonzero((self.spans[self.columns] < SHORT) & (self.rng.random(len(chain)) < 0.4)):
+            chain = self.editor.retyped(chain, axis)
         for axis in np.flatnonzero(self.spans[self.columns] > TURN) if round_.indirect else ():
             chain = self.regeared(chain, axis)
         return chain
@@ -255,12 +271,15 @@ class _Search:
                 self.alternatives.append(fit)
             else:
                 break
-        return best
+        return replace(best, chain=with_owners(best.chain, self.fitter)) if best.chain.indirect.any() else best
 
     def neighbours(self, fit: ChainFit) -> Iterator[Chain]:
         chain, editor = fit.chain, self.editor
         for axis in reversed(range(len(chain) if len(chain) > 1 else 0)):
             yield without(chain, axis)
+        for axis in np.flatnonzero(chain.columns == PASSIVE).tolist():
+            others = (merged(chain, axis, into) for into in (axis - 1, axis + 1) if 0 <= into < len(chain))
+            yield from (other for other in others if other.drive.any(axis=1).all())
         if PASSIVE not in chain.columns and (np.diff(ranks := self.ranks[chain.columns]) < 0).any():
             yield chain.with_axes(np.argsort(ranks))
         if self.is_within(fit, 100 * EXACT):

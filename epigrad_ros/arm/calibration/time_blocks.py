@@ -79,6 +79,8 @@ class TimeBlocks:
         else:
             shared = [np.tensordot(causes[rows], self._free[rows], (0, 0)).transpose(1, 0, 2) for rows in blocks]
             self._shared = np.reshape(shared, (len(blocks), causes.shape[2], -1))
+        # A parameter that the samples determine takes one degree of freedom from the errors.
+        self.freedom = errors.size - (self._free**2).sum() * (1 if kinematics.readout is None else errors.shape[1])
 
     @property
     def times(self) -> Array:
@@ -93,9 +95,9 @@ class TimeBlocks:
         ridge = (1 + 1e-6 * np.einsum("nii->n", information) / scores.shape[1])[:, None, None] * np.eye(scores.shape[1])
         return int((scores * np.linalg.solve(information + ridge, scores[..., None])[..., 0]).sum(axis=1).argmax())
 
-    def fit(self, shapes: Array) -> Variation:
-        """`shapes` (S, B) with the causes and the prior that make the errors most probable."""
-        return max((self._fit(shapes, group) for group in GROUPS), key=lambda found: found.evidence)
+    def fit(self, shapes: Array, groups: tuple[slice, ...] = GROUPS) -> Variation:
+        """`shapes` (S, B) with that one of the `groups` of causes and the prior that make the errors most probable."""
+        return max((self._fit(shapes, group) for group in groups), key=lambda found: found.evidence)
 
     def left_over(self, found: Variation) -> Array:
         """The errors (N, outputs) that remain after `found`, in metres and radians."""
@@ -123,7 +125,7 @@ class TimeBlocks:
     def _fit(self, shapes: Array, group: slice) -> Variation:
         information, score, shared = self._normal_equations(shapes, group)
         values, vectors = scipy.linalg.eigh(information)
-        along, count = score @ vectors, self.errors.size
+        along, count = score @ vectors, max(self.freedom, 1.0)
         variances = 1 / (np.maximum(values, 0) + PRIOR_WIDTHS[:, None] ** -2)
         shares = np.maximum(1 - variances @ along**2 / self._total, 1e-6)
         evidences = np.log(variances / PRIOR_WIDTHS[:, None] ** 2).sum(axis=1) / 2 - count / 2 * np.log(shares)
@@ -131,6 +133,6 @@ class TimeBlocks:
         flat, left = vectors @ (variances[width] * along), shares[width] * self._total / count
         amounts, absorbed = np.zeros((len(shapes), self._scores.shape[1])), flat @ shared
         amounts[:, group] = flat.reshape(len(shapes), -1)
-        bias_variance = left * variances[width] @ ((vectors.T @ shared) ** 2).sum(axis=1) / count
-        bias = np.sqrt(absorbed @ absorbed / count)
+        bias_variance = left * variances[width] @ ((vectors.T @ shared) ** 2).sum(axis=1) / self.errors.size
+        bias = np.sqrt(absorbed @ absorbed / self.errors.size)
         return Variation(shapes, group, amounts, absorbed, evidences[width], np.sqrt(left), bias, bias_variance)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm.calibration.causes import cause_motions
+from epigrad_ros.arm.calibration.causes import BASE_SHIFT, cause_motions
 from epigrad_ros.arm.calibration.refinement import lengths
 from epigrad_ros.arm.calibration.time_blocks import BLOCK_ROWS, TimeBlocks, Variation
 from epigrad_ros.arm.kinematics.forward_model import Kinematics
@@ -19,6 +19,8 @@ EVIDENCE = 15.0  # log-odds that a variation needs, after allowing for errors th
 SYSTEMATIC = 30.0  # and drift this much more for each output, if it leaves such errors: it may just resemble a flaw
 WHITE = 1.5  # dispersion that independent noise can show
 MATTERS = 0.6  # times the error that is left; a variation that moves the present model by less is left alone
+LEAST_FREEDOM = 40  # numbers that the model leaves of its errors; fewer show no variation
+TOLD = 0.2  # share of the variance of the time that the joints leave, below which they tell it
 MOST_RAMPS = 3
 MOST_DRIFT = 0.05  # m; beyond it the correction is no longer linear, and a wrong model is the likelier cause
 STANDS_OUT = 2.5  # times the next largest, for a jump in the errors to be the one at which the arm changed
@@ -77,8 +79,13 @@ def find_variation(kinematics: Kinematics, samples: Samples, rival_error: float)
         return None
     some, centre = samples.thinned(ROWS), samples.positions.mean(axis=0)
     blocks = TimeBlocks(kinematics, some, centre)
-    step, ramps = _best_step(blocks)[0], _best_ramps(blocks)
-    if ramps is None and step.evidence < EVIDENCE:
+    if blocks.freedom < LEAST_FREEDOM:
+        return None
+    # Along one path, a rich drift would only lend a soft arm's model the features that it lacks.
+    soft = kinematics.non_rigid or kinematics.readout is not None
+    simple = soft and bool(np.median(_moves(some.joints)) < SMOOTH)
+    step, ramps = _best_step(blocks)[0], _best_ramps(blocks, simple)
+    if max(step.evidence, ramps.evidence if ramps else 0) < EVIDENCE:
         return None
 
     def is_convincing(found: Variation, more: float = 0.0) -> bool:
@@ -91,8 +98,10 @@ def find_variation(kinematics: Kinematics, samples: Samples, rival_error: float)
     step, row = _exact_step(blocks)
     if is_convincing(step) and _is_a_lone_jump(blocks, step, row, some.joints):
         return ChangePoint(np.arange(len(samples)) >= np.linspace(0, len(samples) - 1, len(some))[row].astype(int))
+    if ramps is None or (soft and _is_told_by(some.joints)):
+        return None
     blocks.sum_again(edges, noise)
-    if ramps is None or (ramps := _best_ramps(blocks)) is None or not is_convincing(ramps, SYSTEMATIC * some.outputs):
+    if (ramps := _best_ramps(blocks, simple)) is None or not is_convincing(ramps, SYSTEMATIC * some.outputs):
         return None
     history, times = ramps.shapes.T @ ramps.amounts, np.linspace(0, 1, len(samples))
     amounts = np.column_stack([np.interp(times, np.r_[blocks.times, 1], np.r_[each, 0]) for each in history.T])
@@ -154,10 +163,21 @@ def _moves(joints: Array) -> Array:
     return np.abs(np.diff(joints, axis=0) / (np.ptp(joints, axis=0) + 1e-12)).max(axis=1)
 
 
-def _best_ramps(blocks: TimeBlocks) -> Variation | None:
-    """Add the best ramp for as long as that gains: one that rises to the end, or one that levels off."""
+def _is_told_by(joints: Array) -> bool:
+    """Whether a row's place in time follows from its joints, as in a grid. Any drift then looks like a soft arm."""
+    times, linear = np.arange(len(joints)), np.column_stack([joints, np.ones(len(joints))])
+    return bool((times - linear @ np.linalg.lstsq(linear, times, rcond=None)[0]).var() < TOLD * times.var())
+
+
+def _best_ramps(blocks: TimeBlocks, simple: bool) -> Variation | None:
+    """Add the best ramp for as long as that gains: one that rises to the end, or one that levels off.
+
+    A `simple` drift is an even one of the base.
+    """
     times, knots = blocks.times, blocks.edges[:-1, None] / (blocks.edges[-1] - 1)
     ramps = np.vstack([np.maximum(times - knots[:-2], 0) / (1 - knots[:-2]), np.minimum(times / knots[3:], 1)]) - 1
+    if simple:
+        return blocks.fit(ramps[:1], (BASE_SHIFT,))
     best, chosen = None, ramps[:0]
     while len(chosen) < MOST_RAMPS:
         trials = (np.vstack([chosen, ramps[each]]) for each in {0, blocks.best_of(ramps, best)})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm.calibration.model import NOISE_FLOOR, Model
+from epigrad_ros.arm.calibration.model import Model
 from epigrad_ros.arm.calibration.neighbours import varied_rows
 from epigrad_ros.arm.kinematics.chain import split_poses
 from epigrad_ros.arm.kinematics.forward_model import evaluated
@@ -105,8 +105,8 @@ def _unlisted(change: Change, deviations: Array, new: Samples, probes: Samples, 
 
 
 def is_settled(change: Change) -> bool:
-    """Whether the change is known about as well as one measurement."""
-    return bool(change.variance < np.trace(change.model.noise[:3, :3]) / 3 + NOISE_FLOOR[0] ** 2)
+    """Whether the change is known well enough that answers stay clear of the limit on their uncertainty."""
+    return bool(3 * change.variance < change.model.max_uncertainty**2 / 2)
 
 
 def _errors(change: Change, new: Samples) -> Array:

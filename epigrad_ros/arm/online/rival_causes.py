@@ -16,8 +16,9 @@ from epigrad_ros.checks import Array
 from epigrad_ros.memory.precision import root_of
 from epigrad_ros.memory.projection import draw_weights, features_of
 
-RULED_OUT = 7.0  # log-odds from which a family counts for less and less
-FEATURES, SCALE = 32, 1.5  # of the family in which the size of the change varies smoothly over the joints
+# Log-odds granted to a family that replaces the best cause, and to one that adds to it. The first errs on the safe side.
+REPLACING, ADDING = 3.0, -1.5
+FEATURES, SCALE = 32, 2.5  # of the family in which the size of the change varies smoothly over the joints
 WIDTHS = (0.3, 1.0, 3.0)  # of a family's prior, in sizes of the change
 
 
@@ -34,7 +35,7 @@ def rival_variance(model: Model, joints: Array, errors: Array, effects: Array, w
     )
     targets, left = ((whiteners @ each[..., None]).ravel() for each in (errors, errors - effects[:count]))
     best, variance = -left @ left / 2 - cost, 0.0
-    for motions, added in _families(model, joints, np.pad(effects, ((0, 0), (0, 6 - outputs)))):
+    for motions, added in _families(model, joints, count, np.pad(effects, ((0, 0), (0, 6 - outputs)))):
         lengths = np.r_[[1.0] * 3, [model.kinematics.size] * 3][:outputs, None]
         usual = np.sqrt(((motions[count:, :outputs] * lengths) ** 2).sum(axis=(1, 2)).mean() / 3) + 1e-12
         rows, old = (whiteners @ motions[:count, :outputs]).reshape(count * outputs, -1), motions[count:, :3]
@@ -45,12 +46,15 @@ def rival_variance(model: Model, joints: Array, errors: Array, effects: Array, w
             evidence = (seen @ seen - data @ data) / 2 + np.log(np.diagonal(root) / width).sum() - added * cost
             gaps = old @ (root.T @ seen) - (0 if added else effects[count:, :3])
             spread = (gaps**2).mean() + ((old @ root.T) ** 2).sum(axis=2).mean()
-            variance = max(variance, np.exp(min(evidence - best + RULED_OUT, 0)) * spread)
+            variance = max(variance, np.exp(min(evidence - best + (ADDING if added else REPLACING), 0)) * spread)
     return float(variance)
 
 
-def _families(model: Model, joints: Array, effects: Array) -> Iterator[tuple[Array, bool]]:
-    """The motions (N, 6, k) of each family's parameters, and whether they add to the best cause or replace it."""
+def _families(model: Model, joints: Array, count: int, effects: Array) -> Iterator[tuple[Array, bool]]:
+    """The motions (N, 6, k) of each family's parameters, and whether they add to the best cause or replace it.
+
+    The first `count` of the `joints` are the new samples'.
+    """
     kinematics, space = model.kinematics, model.kinematics.space
     readings = space.wrapped(joints)
     (poses, jacobians), frames = kinematics.jacobians(joints), kinematics.chain.frames_at(readings)
@@ -68,3 +72,6 @@ def _families(model: Model, joints: Array, effects: Array) -> Iterator[tuple[Arr
     weights = draw_weights(FEATURES, np.zeros(inputs), np.full(inputs, 0.3), SCALE / np.sqrt(inputs), 1.0, 0)
     features = features_of(weights, np.ascontiguousarray(offsets)) - 0.5
     yield effects[:, :, None] * features[:, None], True
+    # A change that is largest just where it was seen does not vary there. Only going further rules that out.
+    distances = ((offsets - offsets[:count].mean(axis=0)) ** 2).sum(axis=1)
+    yield effects[:, :, None] * (distances - distances[:count].mean())[:, None, None], True

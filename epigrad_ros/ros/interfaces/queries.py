@@ -54,6 +54,7 @@ class Queries:
             response.joints.position.frombytes(solution.joints.tobytes())
         response.closest.frombytes(solution.closest.tobytes())
         response.familiarity, response.uncertainty = float(solution.familiarity), float(solution.uncertainty)
+        response.orientation_uncertainty = float(solution.orientation_uncertainty)
         if solution.success and math.isfinite(solution.uncertainty):
             self._markers.answer = (position, solution.uncertainty)
 

@@ -29,8 +29,9 @@ def status_of(state: NodeState) -> Any:
         status.samples, status.earlier_samples = int(report.samples), int(report.earlier_samples)
         status.rejected, status.suspects = int(report.rejected), int(report.suspects)
         status.changed, status.changes, status.change = bool(report.changed), int(report.changes), report.change
+        status.drift = float(report.drift)
         status.unlearned = [_region(place.name, place.region) for place in arm.unlearned]
-    status.lacks = "" if status.ready else state.lacks
+    status.lacks = report.lacks if status.ready else state.lacks
     for name, motion in known.motions.items():
         status.motions.append(_motion(name, motion))
         status.unlearned += [Region(name=entry.name, kind=Region.BRANCH, motion=name) for entry in motion.unlearned]

@@ -32,7 +32,8 @@ def test_fifty_noisy_samples_give_the_arm_to_a_third_of_a_millimetre():
 
 def test_noise_in_a_few_samples_is_not_taken_for_a_bend():
     arm = simulated("panda")
-    assert not any(learned(arm, 30, seed, NOISE).report.has_readout for seed in range(25))
+    reports = [learned(arm, 30, seed, NOISE).report for seed in range(25)]
+    assert not any(report.has_joint_errors or report.has_readout or report.drift for report in reports)
 
 
 @pytest.mark.parametrize("count", [2, 3, 12])
@@ -67,7 +68,10 @@ def test_rigid_bent_and_soft_arms_are_predicted_and_solved_within_their_interval
     memory = learned(arm, 1000, noise=NOISE, oriented=False)
     assert errors(memory, arm).mean() < most
     assert 0.93 <= coverage(memory, *measured(arm, 3000, 1, NOISE)[:2]) <= 0.97
-    assert (memory.report.has_chain, memory.report.has_readout) == (model != "continuum", model != "panda")
+    report = memory.report
+    assert (report.has_chain, report.has_joint_errors, report.has_readout) == tuple(
+        model in kinds for kinds in (("panda", "sagging"), ("sagging",), ("continuum",))
+    )
     targets = measured(arm, 200, 2)[1]
     answers = memory.solve_many(targets)
     assert answers.success.mean() > 0.98

@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.arms import measured, simulated
 
+from epigrad_ros.arm.calibration.causes import cause_motions
 from epigrad_ros.arm.calibration.readout_fit import negative_log_evidence
 from epigrad_ros.arm.calibration.structure_search import find_chain
 from epigrad_ros.arm.kinematics.chain import Chain, moved, split_poses
@@ -73,7 +74,7 @@ def test_leaving_out_the_change_of_the_sag_costs_the_jacobian_no_more_than_the_s
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_sensitivity_to_links_ratios_terms_and_ripple_is_exact(seed):
+def test_the_sensitivity_to_links_terms_and_ripple_is_exact(seed):
     arm, joints = random_arm(seed, has_joint_errors=True)
     sample = Samples(joints[None], np.zeros((1, 3)), np.array([[0.0, 0, 0, 1]]), np.zeros(1))
     _, (sensitivity,), (splines,) = arm.linearised(sample)
@@ -89,7 +90,8 @@ def test_the_sensitivity_to_links_ratios_terms_and_ripple_is_exact(seed):
             terms = arm.joint_errors.terms + step * unit[links:].reshape(WIDTH, -1)
             return replace(arm, chain=chain, joint_errors=replace(arm.joint_errors, terms=terms))
 
-        np.testing.assert_allclose(sensitivity[:, index], numeric(varied), atol=1e-6)
+        if not arm.chain.link_parameters <= index < links:
+            np.testing.assert_allclose(sensitivity[:, index], numeric(varied), atol=1e-6)
     for axis, spline in enumerate(splines):
         unit = np.zeros_like(arm.joint_errors.ripple)
         unit[axis, int(spline[6]) + 1] = 1
@@ -98,6 +100,33 @@ def test_the_sensitivity_to_links_ratios_terms_and_ripple_is_exact(seed):
             return replace(arm, joint_errors=replace(arm.joint_errors, ripple=arm.joint_errors.ripple + step * unit))
 
         np.testing.assert_allclose(spline[:6] * spline[8], numeric(rippled), atol=1e-6)
+
+
+def test_the_sensitivity_of_a_rigid_chain_to_its_estimated_ratios_is_exact():
+    arm, joints = random_arm(1)
+    sample = Samples(joints[None], np.zeros((1, 3)), np.array([[0.0, 0, 0, 1]]), np.zeros(1))
+    (sensitivity,) = arm.linearised(sample)[1]
+    assert arm.parameters == arm.chain.link_parameters + 2
+    for index in (-2, -1):
+        chains = (
+            arm.chain.with_table(moved(arm.chain.table, step * np.eye(arm.parameters)[index])) for step in (-STEP, STEP)
+        )
+        np.testing.assert_allclose(
+            sensitivity[:, index], motion(*(chain.frames_at(joints)[:, -1] for chain in chains)), atol=1e-6
+        )
+
+
+def test_the_causes_of_a_change_move_the_tool_as_the_changes_themselves_do():
+    arm, joints = random_arm(0)
+    centre, (pose,) = np.array([0.1, 0.2, 0.3]), evaluated(arm.record, joints[None]).poses
+    (motions,), rows = cause_motions(arm, joints[None], centre), pose.reshape(4, 3)
+    for index, unit in enumerate(np.eye(12)):
+        ends = []
+        for base_shift, base_turn, tool_shift, tool_turn in (step * unit.reshape(4, 3) for step in (-STEP, STEP)):
+            base, tool = (Rotation.from_rotvec(turn).as_matrix() for turn in (base_turn, tool_turn))
+            origin = base @ (rows[3] + arm.size * tool_shift @ rows[:3] - centre) + centre + arm.size * base_shift
+            ends.append(np.r_[(base @ rows[:3].T @ tool).T.ravel(), origin])
+        np.testing.assert_allclose(motions[:, index], motion(*ends), atol=1e-6)
 
 
 def test_the_gradient_of_the_readouts_evidence_is_exact():

@@ -1,0 +1,97 @@
+"""Answers stay within their stated uncertainty while a stream comes in and the arm changes."""
+
+import numpy as np
+import pytest
+from support import trust
+from support.arms import NOISE, explored
+
+from epigrad_ros import ArmMemory
+from epigrad_ros.simulation.sensor import add_noise
+
+ARM = trust.Arm.of(trust.MARKED)
+
+
+def learned(rng, count=200):
+    joints = ARM.draw(count, rng)
+    return ArmMemory(ARM.joint_names, ARM.ranges).learn(
+        joints, *add_noise(*ARM.poses(joints), rng, *NOISE), np.zeros(count)
+    )
+
+
+def stream(memory, truth, joints, rng, batch=15, oriented=True):
+    poses = add_noise(*truth(joints), rng, *NOISE)[: 1 + oriented]
+    for first in range(0, len(joints), batch):
+        rows = np.arange(first, min(first + batch, len(joints)))
+        memory.observe(joints[rows], *(part[rows] for part in poses), times=1 + rows / 30)
+
+
+def loaded(rows):
+    return ARM.poses(rows + 0.03 * np.outer(np.linalg.norm(ARM.poses(rows)[0][:, :2], axis=1), np.eye(6)[1]))
+
+
+UNLISTED = {
+    "load": loaded,
+    "two slips": lambda rows: ARM.poses(rows + 0.02 * np.array([0, 1, 1, 0, 0, 0])),
+    "eccentric gear": lambda rows: ARM.poses(rows + 0.02 * np.outer(np.cos(rows[:, 0] + rows[:, 2]), np.eye(6)[1])),
+}
+
+
+@pytest.mark.parametrize("cause", UNLISTED)
+def test_a_change_seen_in_one_place_is_not_trusted_in_the_others(cause):
+    rng = np.random.default_rng(0)
+    memory, times = learned(rng), np.arange(120)[:, None] / 10
+    joints = 0.2 * ARM.draw(1, rng) + 0.1 * np.sin(rng.uniform(0.5, 2, 6) * times + rng.uniform(0, 6, 6))
+    stream(memory, UNLISTED[cause], joints, rng, 30)
+    assert memory.report.changed or memory.report.changes
+    assert trust.judge(memory, UNLISTED[cause], ARM.draw(300, rng)).honest
+
+
+@pytest.mark.parametrize("what", ["sensor", "joint"])
+def test_slow_drift_is_followed(what):
+    rng = np.random.default_rng(0)
+    memory, verdicts = learned(rng, 500), []
+    for share in np.linspace(0, 1, 80):
+
+        def truth(rows, share=share):
+            positions, orientations = ARM.poses(rows + (what == "joint") * 0.02 * share * np.eye(6)[1])
+            return positions + np.array([0.01 * share * (what == "sensor"), 0, 0]), orientations
+
+        stream(memory, truth, ARM.draw(20, rng), rng, 20)
+        verdicts.append(trust.judge(memory, truth, ARM.draw(20, rng)))
+    assert np.mean([each.beyond(1) for each in verdicts]) <= 0.1
+    assert np.mean([each.solved for each in verdicts]) > 0.95
+    assert memory.report.drift > 5e-3 or memory.report.changes
+
+
+@pytest.mark.parametrize("sampling", ["random", "sweep"])
+def test_play_that_shows_only_after_the_first_fit_is_learned_from_the_suspects(sampling):
+    def truth(rows):
+        return ARM.poses(rows + 0.012 * np.outer(ARM.poses(rows)[0][:, 2] < 0.35, np.eye(6)[1]))
+
+    rng = np.random.default_rng(0)
+    joints = ARM.draw(400, rng)
+    joints = joints[ARM.poses(joints)[0][:, 2] > 0.36]
+    memory = ArmMemory(ARM.joint_names, ARM.ranges).learn(
+        joints, *add_noise(*truth(joints), rng, *NOISE), np.zeros(len(joints))
+    )
+    stream(memory, truth, trust.SAMPLINGS[sampling](ARM, rng), rng)
+    verdict = trust.judge(memory, truth, ARM.draw(1000, rng))
+    assert (verdict.honest, verdict.solved > 0.95) == (True, True)
+
+
+def test_a_soft_arm_learned_live_from_the_simulators_sweep_is_honest():
+    arm, rng = trust.ARMS["continuum"](), np.random.default_rng(0)
+    memory = ArmMemory(arm.joint_names)
+    stream(memory, arm.poses, explored(arm.body, 6000, rng), rng, 2000, oriented=False)
+    verdict = trust.judge(memory, arm.poses, 0.95 * arm.draw(500, rng))
+    assert (verdict.honest, verdict.solved > 0.9) == (True, True)
+
+
+def test_forgetting_removes_a_suspect_that_was_held_back(tmp_path):
+    rng = np.random.default_rng(0)
+    memory, joints = learned(rng), ARM.draw(1, rng)
+    positions, orientations = ARM.poses(joints)
+    memory.observe(joints, positions + 0.1, orientations, [5.0])
+    assert memory.forget(between=(4, 6)) == 1
+    memory.save(tmp_path / "arm.npz")
+    assert joints.tobytes() not in (tmp_path / "arm.npz").read_bytes()
