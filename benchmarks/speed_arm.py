@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from benchmarks.accuracy_online import SCENES, Obstacle
 from benchmarks.harness import Row, time_calls
 from benchmarks.speed_ik import default_solve
 from epigrad_ros import ArmMemory
-from epigrad_ros.arm import Chain, JointBox, ToolSphere, compile_kernels
+from epigrad_ros.arm import JointBox, ToolSphere, compile_kernels
 from epigrad_ros.simulation import SimulatedArm
 
 ROUNDS = 3
@@ -91,7 +92,7 @@ def calibrate(memory: ArmMemory) -> None:
     def residuals(values: np.ndarray) -> np.ndarray:
         offsets, values = np.tile(np.eye(4), (len(chain.links), 1, 1)), values.reshape(-1, 6)
         offsets[:, :3, :3], offsets[:, :3, 3] = Rotation.from_rotvec(values[:, :3]).as_matrix(), values[:, 3:]
-        positions, turns = Chain(chain.links @ offsets, chain.columns, chain.turns, chain.slides).poses(samples.joints)
+        positions, turns = replace(chain, links=chain.links @ offsets).poses(samples.joints)
         angles = (Rotation.from_quat(turns) * measured.inv()).as_rotvec()
         return np.r_[(positions - samples.positions).ravel() / NOISE[0], angles.ravel() / NOISE[1]]
 

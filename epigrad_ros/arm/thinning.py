@@ -42,7 +42,7 @@ def distinct_poses(joints: Array) -> int:
 def covering(samples: Samples, capacity: int, repeats: bool = True) -> Samples:
     """At most `capacity` of `samples`, in order: one for each cell of a grid over the joints, if there are more.
 
-    Repeated measurements stay if `repeats`. Of an arm that was left standing, only as many rows stay as at its other poses.
+    Repeated measurements stay if `repeats`. Of an arm left standing, only as many rows stay as at its other poses.
     """
     if not len(samples):
         return samples

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from epigrad_ros.arm.calibration.structure_search import ChainFit, find_chain
 from epigrad_ros.arm.kinematics.chain import Chain
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, Z
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
@@ -80,7 +81,11 @@ def joint_units(
 
     errors = []
     for units in turning:
-        errors.append(fit(units).position_noise / max(samples.spread, 1e-12))
+        found = fit(units)
+        frames = found.chain.frames_at(converted(units)[:1])[0]
+        levers = np.linalg.norm(np.cross(frames[-1, ORIGIN:] - frames[:-1, ORIGIN:], frames[:-1, Z:ORIGIN]), axis=1)
+        is_slide = (levers * found.chain.turns > WIDEST_IN_METRES).any()  # read as a tiny turn about a distant axis
+        errors.append(1.0 if is_slide else found.position_noise / max(samples.spread, 1e-12))
         if errors[-1] < RIGID:
             return units
     for i, units in sliding:

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from epigrad_ros import ArmMemory
 from epigrad_ros.arm import Samples
+from support.arms import coverage, distances
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
@@ -32,3 +33,16 @@ def real_arm(name: str) -> tuple[Samples, Samples]:
 def learned_real(train: Samples) -> ArmMemory:
     names = [f"joint_{i + 1}" for i in range(train.joints.shape[1])]
     return ArmMemory(names).learn(train.joints, train.positions, train.orientations)
+
+
+def tiago_folds() -> tuple[list[ArmMemory], np.ndarray, float]:
+    """Five folds of 34 positions of a TIAGo's first marker: the memories, each row's error, and the share of the rows
+    that lie in their 95% region."""
+    table = np.loadtxt(DATA / "figaroh" / "tiago_mocap.csv", delimiter=",", skiprows=1)
+    joints, positions, memories, errors, inside = table[:, 12:], table[:, :3], [], np.empty(len(table)), 0.0
+    for fold in range(5):
+        test = np.arange(len(table)) % 5 == fold
+        memories.append(learned_real(Samples(joints[~test], positions[~test], None, np.zeros(len(table))[~test])))
+        errors[test] = distances(memories[-1].predict(joints[test]).position, positions[test])
+        inside += coverage(memories[-1], joints[test], positions[test]) * test.mean()
+    return memories, errors, inside

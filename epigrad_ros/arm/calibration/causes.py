@@ -1,4 +1,4 @@
-"""How the tool's pose responds to the simple things that happen to an arm: a moved base, a new tool, a slipped joint."""
+"""How the tool responds to the simple things that happen to an arm: a moved base, a new tool, a slipped joint."""
 
 import numpy as np
 

@@ -15,7 +15,7 @@ WRONG_ROW = 4.0  # medians
 
 
 def freed(chain: Chain, joints: Array | None = None) -> Chain:
-    """`chain` with the entries for `joints` estimated, or by default those for each axis's own and neighbouring ones."""
+    """`chain` with the entries estimated for each axis's own joint, for those of its neighbours, and for `joints`."""
     estimated = chain.drive != 0
     if joints is not None:
         estimated[:, joints] = True

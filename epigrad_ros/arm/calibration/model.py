@@ -76,7 +76,7 @@ class Model:
         return evaluated(self.record, joints, parts).covariances + np.array(noise)
 
     def squared_surprises(self, samples: Samples) -> Array:
-        """(N, parts): the squared standard deviations from each sample to its prediction, in position and orientation."""
+        """(N, parts): each sample's squared standard deviations from its prediction, in position and orientation."""
         errors = self.kinematics.errors(samples).reshape(len(samples), -1, 3)
         return squared_distances(errors, self.spreads(samples.joints))
 

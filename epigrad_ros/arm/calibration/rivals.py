@@ -120,7 +120,7 @@ def disagreements(best: Chain, other: Chain, joints: Array, outputs: int) -> Arr
 
 
 def _widest(best: Chain, others: list[Chain], fitter: ChainFitter, probes: Array, most: int) -> Rivals | None:
-    """The few of `others` that together disagree with `best` most at the `probes`, beyond what they do at the samples."""
+    """The few of `others` that differ most from `best` at the `probes`, beyond what they do at the samples."""
     if not others:
         return None
     units = np.array([fitter.spread, 1.0])
@@ -128,7 +128,7 @@ def _widest(best: Chain, others: list[Chain], fitter: ChainFitter, probes: Array
     floors = ON_SAMPLES * np.sqrt((at_samples**2).mean(axis=1)) + RESOLUTION * units
     gaps = np.array([disagreements(best, other, probes, fitter.outputs) for other in others])
     gaps = np.log(np.maximum(gaps / floors[:, None], 1))
-    covered, chosen = np.zeros(gaps.shape[1:]), []
+    covered, chosen = np.zeros(gaps.shape[1:]), list[int]()
     while len(chosen) < most and (gains := np.maximum(gaps - covered, 0).mean(axis=(1, 2))).max() > 0.01:
         chosen.append(int(gains.argmax()))
         covered = np.maximum(covered, gaps[chosen[-1]])

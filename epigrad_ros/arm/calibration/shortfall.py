@@ -69,9 +69,8 @@ def before_fit(samples: Samples, space: JointSpace, known: PriorKnowledge) -> Sh
         left = (samples.joints - space.completed(samples.joints))[:, np.count_nonzero(space.coupling, axis=1) > 1]
         smooth = (np.diff(left, axis=0).std(axis=0) + 1e-6 < 0.5 * left.std(axis=0)).any()
         if smooth or np.minimum(np.linalg.norm(steps, axis=0) / 2, 1).sum() < 3 * (len(space.free) + 1):
-            return Shortfall(
-                f"the joints have only moved together so far; move {known.listed(np.flatnonzero(space.follows))} apart from the others"
-            )
+            tied = known.listed(np.flatnonzero(space.follows))
+            return Shortfall(f"the joints have only moved together so far; move {tied} apart from the others")
     return millimetres(samples)
 
 

@@ -71,7 +71,7 @@ class Structure:
 
 
 def find_chain(samples: Samples, seed: int = 0, hint: Chain | None = None, indirect: bool = False) -> ChainFit:
-    """The best chain over the joints that moved, with gears and couplings only if `indirect`. A `hint` is only refined."""
+    """The best chain over the joints that moved, geared or coupled only if `indirect`. A `hint` is only refined."""
     return find_structure(samples, np.flatnonzero(np.ptp(samples.joints, axis=0) > 0), seed, hint, indirect).fit
 
 
@@ -140,7 +140,7 @@ class _Search:
         for _ in range(CHALLENGES):
             own, driven = best.chain.with_axes(np.flatnonzero(best.chain.columns != PASSIVE)), best.chain.indirect.any()
             direct = self.fit(self.completed(Chain.direct(own.links, own.columns, own.turns)))
-            for fits, any_order in ((max(100 * driven, int(150 * few)), False), (200 if driven else 50, True)):
+            for fits, any_order in ((max(100 * bool(driven), int(150 * few)), False), (200 if driven else 50, True)):
                 direct = self.explore(_Round(fits, any_order, to_beat=self.cost(best) - 1), direct)
             if not self.cost(direct) < self.cost(best) - 1:
                 break
@@ -171,7 +171,7 @@ class _Search:
     def completed(self, chain: Chain) -> Chain:
         """With an axis for each joint that drives none."""
         for column in np.setdiff1d(self.columns, chain.joints)[: MAX_AXES - len(chain)]:
-            chain = self.editor.extended(chain, column, min(self.ranks[column], len(chain)))
+            chain = self.editor.extended(chain, column, min(int(self.ranks[column]), len(chain)))
         return chain
 
     def with_drive(self, best: ChainFit, found: ChainFit) -> ChainFit:
@@ -214,9 +214,9 @@ class _Search:
         chain = self.editor.random_chain(self.columns)
         if round_.passive:
             return self.with_passives(start.chain if self.rng.random() < 0.5 else self.fit(chain).chain, round_.passive)
-        for axis in np.flatnonzero((self.spans[self.columns] < SHORT) & (self.rng.random(len(chain)) < 0.4)):
+        for axis in np.flatnonzero((self.spans[self.columns] < SHORT) & (self.rng.random(len(chain)) < 0.4)).tolist():
             chain = self.editor.retyped(chain, axis)
-        for axis in np.flatnonzero(self.spans[self.columns] > TURN) if round_.indirect else ():
+        for axis in np.flatnonzero(self.spans[self.columns] > TURN).tolist() if round_.indirect else ():
             chain = self.regeared(chain, axis)
         return chain
 

@@ -14,7 +14,7 @@ STRAYS = 0.01  # share of the readings that may be wrong
 
 
 def unwrapped(joints: Array, limits: Array | None) -> tuple[Array, Array]:
-    """`joints` (N, n) with whole turns added so that each joint's travel is in one piece, and which joints (n,) wrap."""
+    """`joints` (N, n) with whole turns added so that each joint's travel is in one piece, and which (n,) wrap."""
     joints, wraps = joints.copy(), np.zeros(joints.shape[1], bool)
     for joint, readings in enumerate(joints.T):
         middle = _middle_of_travel(readings, None if limits is None else limits[joint])

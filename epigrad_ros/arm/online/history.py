@@ -143,7 +143,7 @@ class History:
             earlier,
             ancestor,
             section.value("change", str),
-            *(max(section.value(name, int), 0) for name in ("changes", "suspects", "novel", "tried")),
-            section.value("newly_held", int) if "held" in section else 0,
-            section.array("strain", (2,)) if "held" in section else np.zeros(2),
+            **{name: max(section.value(name, int), 0) for name in ("changes", "suspects", "novel", "tried")},
+            newly_held=section.value("newly_held", int) if "held" in section else 0,
+            strain=section.array("strain", (2,)) if "held" in section else np.zeros(2),
         )

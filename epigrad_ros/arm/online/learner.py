@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from epigrad_ros.arm.calibration.fitting import Outcome, fit
+from epigrad_ros.arm.calibration.fitting import fit
 from epigrad_ros.arm.calibration.model import NOISE_FLOOR, Model
+from epigrad_ros.arm.calibration.model_fit import Outcome
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.refinement import lengths
 from epigrad_ros.arm.calibration.shortfall import FEWEST, Shortfall, millimetres
@@ -187,7 +188,7 @@ class Learner:
         inherited, change = self._inheritance(history)
         offered, is_held = (replace(history, held=history.held[:0]) if exact else history).with_held()
         model = self._fit(
-            [inherited, offered], history.ancestor and history.ancestor.model, None if exact else history.model
+            [inherited, offered], history.ancestor.model if history.ancestor else None, None if exact else history.model
         )
         if isinstance(model, ChangePoint):
             after = model.after[len(inherited) :]

@@ -16,7 +16,7 @@ from epigrad_ros.checks import Array
 from epigrad_ros.memory.precision import root_of
 from epigrad_ros.memory.projection import draw_weights, features_of
 
-# Log-odds granted to a family that replaces the best cause, and to one that adds to it. The first errs on the safe side.
+# Log-odds granted to a family that replaces the best cause, and to one that adds to it.
 REPLACING, ADDING = 3.0, -1.5
 FEATURES, SCALE = 32, 2.5  # of the family in which the size of the change varies smoothly over the joints
 WIDTHS = (0.3, 1.0, 3.0)  # of a family's prior, in sizes of the change

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from support import trust
-from support.arms import NOISE, coverage, distances, simulated
-from support.real_data import DATA
+from support.arms import NOISE, distances, simulated
+from support.real_data import DATA, tiago_folds
 
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import JointKind
@@ -220,13 +220,7 @@ def test_an_answer_says_how_far_off_its_orientation_may_be():
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="the measurements of real arms are absent")
 def test_a_real_arm_with_a_lift_is_learned_from_27_positions():
-    table = np.loadtxt(DATA / "figaroh" / "tiago_mocap.csv", delimiter=",", skiprows=1)
-    joints, positions, errors, inside = table[:, 12:], table[:, :3], [], []
-    for fold in range(5):
-        test = np.arange(len(table)) % 5 == fold
-        memory = ArmMemory(list("t1234567")).learn(joints[~test], positions[~test])
+    memories, errors, inside = tiago_folds()
+    for memory in memories:
         assert [joint.kind for joint in memory.report.joints] == ["prismatic", *["revolute"] * 7]
-        errors += list(distances(memory.predict(joints[test]).position, positions[test]))
-        inside.append(coverage(memory, joints[test], positions[test]))
-    assert np.mean(errors) < 4e-3
-    assert np.mean(inside) > 0.9
+    assert (errors.mean() < 4e-3, inside > 0.9) == (True, True)
