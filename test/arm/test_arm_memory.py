@@ -1,5 +1,7 @@
 """Bad input, and saved files."""
 
+import copy
+import pickle
 import subprocess
 import sys
 
@@ -102,6 +104,14 @@ def test_a_loaded_memory_answers_and_goes_on_learning_as_the_saved_one(seasoned,
         memory.learn(joints, *CHANGES["tool"](arm, joints))
     np.testing.assert_array_equal(loaded.predict(joints).position, again.predict(joints).position)
     assert loaded.report.error < 1.2 * seasoned.report.error
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda memory: pickle.loads(pickle.dumps(memory))])
+def test_a_copy_answers_as_the_original_and_changes_apart_from_it(seasoned, duplicate):
+    twin, positions = duplicate(seasoned), measured(simulated("sagging"), 100, 2)[1]
+    np.testing.assert_array_equal(twin.solve_many(positions).joints, seasoned.solve_many(positions).joints)
+    twin.lift("table")
+    assert (twin.report, len(twin.unlearned)) == (seasoned.report, len(seasoned.unlearned) - 1)
 
 
 def test_a_memory_that_has_learned_nothing_can_be_saved(tmp_path):

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from support import trust
 
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.files.outputs import write_urdf
@@ -66,6 +67,26 @@ def test_a_mimicking_joint_says_whom_it_follows(mixed):
     mimic = ElementTree.fromstring(urdf_of(memory)).find("joint[@name='wrist']/mimic")
     assert mimic.get("joint") == "elbow"
     assert (float(mimic.get("multiplier")), float(mimic.get("offset"))) == pytest.approx((-0.5, 0.2))
+
+
+@pytest.mark.parametrize("name", ["coupled elbow", "differential", "palletiser", "geared"])
+def test_geared_coupled_and_passive_axes_are_exported_as_mimics_that_give_the_true_poses(name, tmp_path):
+    arm, rng = trust.ARMS[name](), np.random.default_rng(0)
+    joints, asked = arm.draw(100, rng), 0.9 * arm.draw(50, rng)
+    robot = ElementTree.fromstring(urdf_of(ArmMemory(arm.joint_names).learn(joints, *arm.poses(joints))))
+    values = dict(zip(arm.joint_names, asked.T, strict=True))
+    assert {joint.get("name") for joint in robot.findall("joint") if joint.find("mimic") is None} == {
+        *values,
+        "tool_mount",
+    }
+    for joint in robot.findall("joint[mimic]"):
+        joint.remove(mimic := joint.find("mimic"))
+        values[joint.get("name")] = float(mimic.get("multiplier")) * values[mimic.get("joint")]
+    ElementTree.ElementTree(robot).write(tmp_path / "free.urdf")
+    with SimulatedArm(tmp_path / "free.urdf", "tool") as loaded:
+        rows = np.column_stack([values[joint] for joint in loaded.joint_names])
+        assert ((loaded.limits[:, 0] <= rows) & (rows <= loaded.limits[:, 1])).all()
+        np.testing.assert_allclose(loaded.poses(rows)[0], arm.poses(asked)[0], atol=1e-5)
 
 
 def test_a_memory_without_a_chain_has_no_urdf():

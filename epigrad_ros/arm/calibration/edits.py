@@ -66,6 +66,13 @@ def without(chain: Chain, axis: int) -> Chain:
     return chain.with_axes(np.delete(np.arange(len(chain)), axis))
 
 
+def with_direct(chain: Chain, joints: Array) -> Chain:
+    """With each of `joints` moving its own axis as it reads, and no other. An axis left without a drive goes."""
+    drive, estimated = chain.drive.copy(), chain.estimated.copy()
+    drive[:, joints], estimated[:, joints] = chain.columns[:, None] == joints, False
+    return replace(chain, drive=drive, estimated=estimated).with_axes(np.flatnonzero(drive.any(axis=1)))
+
+
 def merged(chain: Chain, axis: int, into: int) -> Chain:
     """Without `axis`, whose drive the axis `into` takes on, as far as the two are parallel."""
     frames, drive, estimated = chain.frames, chain.drive.copy(), chain.estimated.copy()

@@ -45,19 +45,34 @@ def _fit_in_order(samples: Samples, known: PriorKnowledge, hint: Model | None, s
     samples, space = replace(samples, joints=joints), JointSpace.of(joints)
     if (lack := shortfall.before_fit(samples, space, known)) is not None:
         return lack
-    refined, rivals = _refined(hint, samples, space, known.seed), None
+    refined = _refined(hint, samples, space, known.seed)
     if isinstance(structure := refined or _searched(samples, space, known, start), Shortfall):
         return structure
-    found, chain = structure.fit, structure.fit.chain
+    model_fit = ModelFit(samples, known, wraps, _rigid_within(hint, samples))
+    outcome = _fit_structure(model_fit, space, structure, with_rivals=refined is None)
+    if refined is None and _has_missed_an_axis(outcome):
+        other = find_structure(samples, known.in_order(space.moving), known.seed + 1)
+        if other.fit.position_noise < structure.fit.position_noise / 2:
+            outcome = _fit_structure(model_fit, space, other, with_rivals=True)
+    return shortfall.after_fit(outcome, samples, known) or outcome if isinstance(outcome, Model) else outcome
+
+
+def _fit_structure(model_fit: ModelFit, space: JointSpace, structure: Structure, with_rivals: bool) -> Outcome:
+    samples, known, found, chain, rivals = model_fit.samples, model_fit.known, structure.fit, structure.fit.chain, None
     is_chain = _within(found, samples, CHAIN_LIKE) and found.errors[1] < shortfall.LOST
     lack = shortfall.of_corners(samples, known, chain)
     if (lack := lack or shortfall.of_single_joints(samples, space, known, chain if is_chain else None)) is not None:
         return lack
-    if is_chain and refined is None:
+    if is_chain and with_rivals:
         chain, rivals = find_rivals(structure, samples, _probes(space, known), known.order)
-    model_fit = ModelFit(samples, known, wraps, _rigid_within(hint, samples))
-    outcome = _fit_chain(model_fit, chain, rivals) if is_chain else model_fit.run(chain, non_rigid=True)
-    return shortfall.after_fit(outcome, samples, known) or outcome if isinstance(outcome, Model) else outcome
+    return _fit_chain(model_fit, chain, rivals) if is_chain else model_fit.run(chain, non_rigid=True)
+
+
+def _has_missed_an_axis(outcome: Outcome) -> bool:
+    """Whether a readout has to make up for much of a chain. A second search may then find what the first did not."""
+    if not isinstance(outcome, Model) or outcome.kinematics.non_rigid or outcome.kinematics.readout is None:
+        return False
+    return outcome.chain_error > 2 * outcome.error
 
 
 def _searched(samples: Samples, space: JointSpace, known: PriorKnowledge, start: Chain | None) -> Structure | Shortfall:

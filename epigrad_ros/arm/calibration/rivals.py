@@ -10,7 +10,7 @@ from epigrad_ros.arm.calibration.chain_fit import ChainFit, ChainFitter
 from epigrad_ros.arm.calibration.drive import freed
 from epigrad_ros.arm.calibration.edits import relocated
 from epigrad_ros.arm.calibration.neighbours import systematic_share, varied_rows
-from epigrad_ros.arm.calibration.structure_search import SAMPLES_PER_AXIS, Structure
+from epigrad_ros.arm.calibration.structure_search import SAMPLES_PER_AXIS, Structure, is_narrow
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain, linearised
 from epigrad_ros.arm.kinematics.forward_model import unpack_chain
 from epigrad_ros.arm.kinematics.record import MAX_RIVALS
@@ -72,10 +72,11 @@ def find_rivals(
     swapped = [relocated(chain, axis, axis + 1) for axis in range(len(chain) - 1)]
     tried = [fit.chain.zeroed_at(middle) for fit in structure.alternatives if _is_shortlisted(fit, found, few)]
     reference = small.fit(chain)
-    fits = [*map(small.fit, (*swapped, freed(chain), *tried))]
+    candidates = [*swapped, freed(chain), *tried]
+    if _keeps(chain, order) or not is_narrow(np.ptp(small.joints[:, chain.joints], axis=0)):
+        candidates = [each for each in candidates if not _is_freer(each, chain)]
+    fits = [small.fit(each) for each in candidates if _keeps(each, order) or not _keeps(chain, order)]
     fits = [fit for fit in fits if _is_shortlisted(fit, reference, few, small.spread)]
-    if _keeps(chain, order):
-        fits = [fit for fit in fits if _keeps(fit.chain, order) and not _is_freer(fit.chain, chain)]
     shortlist = _widest(reference.chain, [fit.chain for fit in fits], small, probes, MOST_CANDIDATES)
     if shortlist is None:
         return found.chain, None

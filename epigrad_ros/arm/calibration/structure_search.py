@@ -11,7 +11,7 @@ import numpy as np
 
 from epigrad_ros.arm.calibration.chain_fit import EXACT, ChainFit, ChainFitter
 from epigrad_ros.arm.calibration.drive import freed, frozen, pruned, with_owners
-from epigrad_ros.arm.calibration.edits import Editor, merged, relocated, without
+from epigrad_ros.arm.calibration.edits import Editor, merged, relocated, with_direct, without
 from epigrad_ros.arm.calibration.neighbours import varied_rows
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain
 from epigrad_ros.arm.kinematics.joint_space import NARROW
@@ -59,7 +59,7 @@ ROUNDS = (  # the likelier and the cheaper first
     _Round(120, any_order=True, indirect=True),
     _Round(700, any_order=True),
 )
-SECOND_LOOK = (_Round(12, indirect=True), _Round(30, indirect=True, passive=1))  # at a chain that is close, not fine
+SECOND_LOOK = (_Round(12, indirect=True), _Round(45, indirect=True, passive=1))  # at a chain that is close, not fine
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ class Structure:
 
     fit: ChainFit
     alternatives: tuple[ChainFit, ...] = ()
+
+
+def is_narrow(spans: Array) -> bool:
+    """Whether most joints moved so little that a drive could hide in the noise."""
+    return bool(np.median(spans) < NARROW)
 
 
 def find_chain(samples: Samples, seed: int = 0, hint: Chain | None = None, indirect: bool = False) -> ChainFit:
@@ -123,8 +128,7 @@ class _Search:
         best = self.settled(best)
         if not indirect or self.is_within(best, 100 * EXACT):
             return best
-        narrow = np.median(self.spans[self.columns]) < NARROW
-        rounds = () if self.is_within(best, FINE) and not narrow else SECOND_LOOK
+        rounds = () if self.is_within(best, FINE) and not is_narrow(self.spans[self.columns]) else SECOND_LOOK
         found = [self.fit_freed(best.chain), *(self.explore(each, best) for each in rounds)]
         self.alternatives += found
         if (driven := self.with_drive(best, min(found, key=self.cost))) is not best:
@@ -134,18 +138,23 @@ class _Search:
         return best
 
     def challenged(self, best: ChainFit) -> ChainFit:
-        """`best`, or a direct chain that does better. A drive can pass for a slide or for two swapped axes, and among
-        few samples many wrong chains come close."""
-        few = min(SAMPLES_PER_AXIS * (len(self.columns) + 1) / len(self.fitter.joints) - 1, 3)
+        """`best`, or a simpler chain that does better. A drive can pass for a slide, a reversed axis or two swapped
+        ones, and among few samples many wrong chains come close."""
         for _ in range(CHALLENGES):
-            own, driven = best.chain.with_axes(np.flatnonzero(best.chain.columns != PASSIVE)), best.chain.indirect.any()
-            direct = self.fit(self.completed(Chain.direct(own.links, own.columns, own.turns)))
-            for fits, any_order in ((max(100 * bool(driven), int(150 * few)), False), (200 if driven else 50, True)):
-                direct = self.explore(_Round(fits, any_order, to_beat=self.cost(best) - 1), direct)
-            if not self.cost(direct) < self.cost(best) - 1:
+            found = (self.explore(each, self.fit(self.completed(start))) for start, each in self.challenges(best))
+            if (better := next((fit for fit in found if self.cost(fit) < self.cost(best) - 1), None)) is None:
                 break
-            best = self.settled(direct)
+            best = self.settled(better)
         return best
+
+    def challenges(self, best: ChainFit) -> Iterator[tuple[Chain, _Round]]:
+        few = min(SAMPLES_PER_AXIS * (len(self.columns) + 1) / len(self.fitter.joints) - 1, 3)
+        geared, cost = np.flatnonzero(best.chain.indirect.any(axis=0)), self.cost(best) - 1
+        for joint in geared if 1 < len(geared) <= 4 else ():
+            yield with_direct(best.chain, np.array([joint])), _Round(20, to_beat=cost)
+        direct = with_direct(best.chain, geared)
+        yield direct, _Round(max(100 if len(geared) else 0, int(150 * few)), to_beat=cost)
+        yield direct, _Round(200 if len(geared) else 50, any_order=True, to_beat=cost)
 
     def is_within(self, fit: ChainFit, shares: float | tuple[float, float]) -> bool:
         return bool((np.maximum(fit.errors, fit.local_errors) < self.scale * shares).all())

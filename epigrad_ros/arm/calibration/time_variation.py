@@ -96,7 +96,13 @@ def find_variation(kinematics: Kinematics, samples: Samples, rival_error: float)
     # A large change blurs the noise by which it is measured, and seldom lies just between two blocks.
     edges, noise = blocks.edges, blocks.left_over(ramps or step)
     step, row = _exact_step(blocks)
-    if is_convincing(step) and _is_a_lone_jump(blocks, step, row, some.joints):
+    is_inside = FEWEST_CHANGED <= row <= len(some) - FEWEST_CHANGED
+    if (
+        is_inside
+        and is_convincing(step)
+        and _is_a_lone_jump(blocks, step, row, some.joints)
+        and _is_no_ramp(blocks, step)
+    ):
         return ChangePoint(np.arange(len(samples)) >= np.linspace(0, len(samples) - 1, len(some))[row].astype(int))
     if ramps is None or (soft and _is_told_by(some.joints)):
         return None
@@ -158,6 +164,20 @@ def _is_a_lone_jump(blocks: TimeBlocks, step: Variation, row: int, joints: Array
     return bool(own[row - 1] > least[row - 1] and not (np.abs(others) > least)[np.abs(rows - row) > window].any())
 
 
+def _is_no_ramp(blocks: TimeBlocks, step: Variation) -> bool:
+    """Whether `step` explains something that the best ramp does not."""
+    ramps = _ramps(blocks)
+    ramp = ramps[[blocks.best_of(ramps)]]
+    both = blocks.fit(np.vstack([ramp, step.shapes]))
+    return bool(max(both.evidence, step.evidence) - blocks.fit(ramp).evidence > EVIDENCE * blocks.dispersion(both))
+
+
+def _ramps(blocks: TimeBlocks) -> Array:
+    """(M, B): ramps that rise to the end, the even one first, and ramps that level off."""
+    times, knots = blocks.times, blocks.edges[:-1, None] / (blocks.edges[-1] - 1)
+    return np.vstack([np.maximum(times - knots[:-2], 0) / (1 - knots[:-2]), np.minimum(times / knots[3:], 1)]) - 1
+
+
 def _moves(joints: Array) -> Array:
     """(N - 1,): the largest share of its range by which a joint moves from each row to the next."""
     return np.abs(np.diff(joints, axis=0) / (np.ptp(joints, axis=0) + 1e-12)).max(axis=1)
@@ -170,12 +190,8 @@ def _is_told_by(joints: Array) -> bool:
 
 
 def _best_ramps(blocks: TimeBlocks, simple: bool) -> Variation | None:
-    """Add the best ramp for as long as that gains: one that rises to the end, or one that levels off.
-
-    A `simple` drift is an even one of the base.
-    """
-    times, knots = blocks.times, blocks.edges[:-1, None] / (blocks.edges[-1] - 1)
-    ramps = np.vstack([np.maximum(times - knots[:-2], 0) / (1 - knots[:-2]), np.minimum(times / knots[3:], 1)]) - 1
+    """Add the best ramp for as long as that gains. A `simple` drift is an even one of the base."""
+    ramps = _ramps(blocks)
     if simple:
         return blocks.fit(ramps[:1], (BASE_SHIFT,))
     best, chosen = None, ramps[:0]

@@ -46,7 +46,9 @@ def test_arms_of_two_to_twelve_joints_are_learned(count):
 @pytest.mark.parametrize(("name", "most"), [("ur5", 0.074e-3), ("wam", 2.85e-3), ("ur10", 0.086e-3)])
 def test_real_arms_are_learned_as_well_as_the_manual_says(name, most):
     train, test = real_arm(name)
-    assert distances(learned_real(train).predict(test.joints).position, test.positions).mean() < most
+    memory = learned_real(train)
+    assert distances(memory.predict(test.joints).position, test.positions).mean() < most
+    assert (memory.report.has_joint_errors, memory.report.has_readout, memory.report.changes) == (True, False, 0)
 
 
 @needs_data
