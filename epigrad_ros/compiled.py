@@ -127,24 +127,18 @@ def _thread_pools() -> threadpoolctl.ThreadpoolController:
     return threadpoolctl.ThreadpoolController()
 
 
-_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+_blas_owner = threading.Lock()
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Keep BLAS on one thread: on small matrices, its threads cost more than they save and starve other work.
 
-    The setting belongs to the whole process, so the first thread to come changes it and the last to leave restores it.
+    The setting belongs to the whole process, and threadpoolctl lets only the thread that changed it change it back.
+    So the first caller owns it until it leaves, and those that come meanwhile leave it alone.
     """
-    global _blas_users
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        _blas_users += 1
-    try:
+    with ExitStack() as stack:
+        if _blas_owner.acquire(blocking=False):
+            stack.callback(_blas_owner.release)
+            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limit.close()

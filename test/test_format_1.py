@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.arms import NOISE, angles, distances, errors, measured, simulated
+from support.arms import NOISE, distances, errors, measured, simulated
 from support.changes import CHANGES
+from support.released import assert_same_arm
 
 from epigrad_ros import ArmMemory, LabelledMemory, Memory, MotionMemory
 from epigrad_ros.files.node_store import NodeStore
@@ -25,20 +26,6 @@ COUPLED = tuple(
     Segment(f"j{i}", axis, (0.1, 0, 0.15), 2.0, kind="revolute" if i else "continuous")
     for i, axis in enumerate([Z, Y, Y, X, Y])
 )
-
-
-def assert_same_arm(memory, released):
-    report, joints = memory.report, released["joints"]
-    assert {name: getattr(report, name) for name in released["report"]} == pytest.approx(released["report"])
-    assert ([joint.kind for joint in report.joints], list(report.order)) == (released["kinds"], released["order"])
-    assert [place.name for place in memory.unlearned] == released["places"]
-    assert (memory.limits.tolist(), memory.allows(joints).tolist()) == (released["limits"], released["allowed"])
-    if report.ready:
-        prediction = memory.predict(joints)
-        np.testing.assert_allclose(prediction.position, released["position"], atol=1e-9)
-        np.testing.assert_allclose(np.einsum("nii->n", prediction.covariance), released["variance"], rtol=1e-6)
-        if report.has_orientation:
-            assert angles(prediction.orientation, released["orientation"]).max() < 1e-8
 
 
 def assert_same_motion(motion, released):

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from matplotlib.image import imread
+from support import trust
+from support.arms import miss
 from support.bags import on_topics, write_bag
 from support.streams import messages
 from support.tables import write_table
@@ -83,6 +85,27 @@ def test_a_bag_with_a_lag_and_a_table_are_learned_together_within_stated_limits(
     assert "'camera'; expected 'tracker'" in epigrad("check", "both.npz", "other", "--lag", 0, fails=True).stderr
 
 
+def test_jogs_are_refused_with_advice_and_learned_once_the_order_is_stated(tmp_path):
+    arm, rng = trust.Arm.of(trust.MARKED), np.random.default_rng(1)
+    joints = trust.jogs(arm, rng)
+    write_table(tmp_path / "jogs.csv", [*arm.joint_names, *POSE], joints, *trust.record(arm, joints, "none", rng)[:2])
+    assert "together, or state their order" in epigrad("learn", "jogs.csv", "-o", "jogs.npz", fails=True).output
+    epigrad("learn", "jogs.csv", "-o", "ordered.npz", "--order", ",".join(arm.joint_names))
+    memory = ArmMemory.load("ordered.npz")
+    verdict = trust.judge(memory, arm.poses, rng.uniform(*memory.limits.T, (200, 6)))
+    assert (verdict.honest, verdict.solved > 0.95) == (True, True)
+
+
+def test_a_camera_that_moved_between_two_files_gives_the_arm_of_the_second(xarm6, tmp_path):
+    rng = np.random.default_rng(1)
+    joints = xarm6.random_joints(40, rng)
+    positions, orientations = xarm6.measure(joints, rng, NOISE, 4 * NOISE)
+    write_table(tmp_path / "later.csv", [*xarm6.joint_names, *POSE], joints, positions + 0.02, orientations)
+    assert "Changes" in epigrad("learn", "train.csv", "later.csv", "-o", "both.npz").stdout
+    predicted = ArmMemory.load("both.npz").predict(xarm6.home).position
+    assert np.linalg.norm(predicted - 0.02 - xarm6.poses(xarm6.home)[0]) < 2 * NOISE
+
+
 def test_check_gives_the_error_the_coverage_the_rejected_rows_and_a_picture():
     result = answer("check", "arm.npz", "test.csv")
     assert result["files"][0]["rejected_rows"] == WRONG_ROWS
@@ -109,6 +132,7 @@ def test_a_solved_target_is_where_the_simulated_arm_goes(xarm6):
     start = ",".join(map(str, np.degrees(goal + 0.05)))
     solved = answer("solve", "arm.npz", *position, *orientation, "--start", start, "--angle-unit", "deg")
     np.testing.assert_allclose(solved["joints"], goal, atol=0.01)
+    assert miss(xarm6, solved["joints"], position, orientation)[1] < solved["orientation_uncertainty"] < 20 * NOISE
     lines = epigrad("solve", "arm.npz", ",".join(map(str, 1000 * position)), "--length-unit", "mm").stdout.splitlines()
     assert np.linalg.norm(xarm6.poses([float(line.split()[1]) for line in lines[:6]])[0] - position) < 2 * NOISE
 

@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from epigrad_ros.msg import Surprise
 from geometry_msgs.msg import PointStamped
@@ -8,6 +9,8 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from scipy.spatial.transform import Rotation
+from support import trust
+from support.arms import miss
 from support.processes import wait_for
 from support.ros.checks import assert_reaches, connect, dropped, refusal, send_sample, target_at
 from support.ros.client import family, serving
@@ -104,6 +107,28 @@ def test_continuous_mimicking_and_still_joints_keep_their_relations(visitor, tmp
         position, orientation = target_at(body, goal)
         turned = (Rotation.from_euler("z", 0.5) * Rotation.from_quat(orientation)).as_quat()
         assert visitor.solve(position, turned, goal).status == answer.POSITION_ONLY
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_jogs_give_no_answer_until_every_joint_has_moved_and_their_order_is_known(visitor, panda, ordered):
+    arm, rng = trust.Arm.of("panda"), np.random.default_rng(0)
+    joints = trust.jogs(arm, rng)
+    positions, orientations, _ = trust.record(arm, joints, "none", rng)
+    with serving(visitor, estimate_lag=False, **{"joint_order": panda.joint_names} if ordered else {}):
+        teach(visitor, panda, joints[:80], 1.0, (positions, orientations))
+        assert not visitor.until(lambda status: panda.joint_names[-1] in status.lacks).ready
+        teach(visitor, panda, joints[80:], 9.0, (positions[80:], orientations[80:]))
+        goal = joints[0] + 0.1
+        target = target_at(panda, goal)
+        if ordered:
+            wait_for(lambda: visitor.solve(*target, goal).success, "the fit of all the jogs")
+            answer = visitor.solve(*target, goal)
+            distance, angle = miss(panda, answer.joints.position, *target)
+            assert (answer.success, distance < answer.uncertainty < 0.01) == (True, True)
+            assert angle < answer.orientation_uncertainty < 0.03
+        else:
+            visitor.until(lambda status: "state their order" in status.lacks)
+            assert "together" in refusal(visitor.solve(*target, goal))
 
 
 def test_joints_in_degrees_are_learned_or_named_as_the_cause(visitor, panda):

@@ -46,20 +46,26 @@ class Editor:
         )
 
     def with_passive(self, chain: Chain, place: int) -> Chain:
-        """With an axis at `place` that turns back what the one or two before it turn, as a parallelogram does."""
-        frames, first = chain.frames, max(place - self.rng.integers(1, 3), 0)
-        frame = frames[place - 1].copy()
-        frame[:3, 3] += self.rng.uniform(0.3, 1) * (frames[self.rng.choice([place, -1]), :3, 3] - frame[:3, 3])
-        alike = frames[first:place, :3, 2] @ frame[:3, 2] * chain.turns[first:place]
-        axis = Chain.direct(chain.links[:2], np.array([PASSIVE]), np.ones(1))
-        drive = -self.rng.choice([1, 1, 0.3]) * alike[None] @ chain.drive[first:place]
-        return _inserted(chain, place, frame, replace(axis, drive=drive))
+        """`levelled` at `place`, in a way drawn at random."""
+        undone, share, toward = int(self.rng.integers(1, 3)), self.rng.uniform(0.3, 1), self.rng.choice([place, -1])
+        return levelled(chain, place, undone, share, toward, self.rng.choice([1, 1, 0.3]))
 
     def _random_frames(self, count: int) -> Array:
         frames = np.tile(np.eye(4), (count, 1, 1))
         frames[:, :3, :3] = Rotation.from_quat(self.rng.standard_normal((count, 4))).as_matrix()
         frames[:, :3, 3] = self.centre + 0.3 * self.spread * self.rng.standard_normal((count, 3))
         return frames
+
+
+def levelled(chain: Chain, place: int, undone: int, share: float, toward: int, ratio: float = 1.0) -> Chain:
+    """With a passive axis at `place` that turns back, by `ratio`, what the `undone` axes before it turn, as a
+    parallelogram does. It lies a `share` of the way from the axis before it to the frame `toward`."""
+    frames, first = chain.frames, max(place - undone, 0)
+    frame = frames[place - 1].copy()
+    frame[:3, 3] += share * (frames[toward, :3, 3] - frame[:3, 3])
+    alike = frames[first:place, :3, 2] @ frame[:3, 2] * chain.turns[first:place]
+    axis = Chain.direct(chain.links[:2], np.array([PASSIVE]), np.ones(1))
+    return _inserted(chain, place, frame, replace(axis, drive=-ratio * alike[None] @ chain.drive[first:place]))
 
 
 def without(chain: Chain, axis: int) -> Chain:

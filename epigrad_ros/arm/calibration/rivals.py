@@ -8,12 +8,12 @@ import numpy as np
 from epigrad_ros.archive import Section
 from epigrad_ros.arm.calibration.chain_fit import ChainFit, ChainFitter
 from epigrad_ros.arm.calibration.drive import freed
-from epigrad_ros.arm.calibration.edits import relocated
+from epigrad_ros.arm.calibration.edits import levelled, relocated
 from epigrad_ros.arm.calibration.neighbours import systematic_share, varied_rows
 from epigrad_ros.arm.calibration.structure_search import SAMPLES_PER_AXIS, Structure, is_narrow
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain, linearised
 from epigrad_ros.arm.kinematics.forward_model import unpack_chain
-from epigrad_ros.arm.kinematics.record import MAX_RIVALS
+from epigrad_ros.arm.kinematics.record import MAX_AXES, MAX_RIVALS
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, put
@@ -75,6 +75,8 @@ def find_rivals(
     candidates = [*swapped, freed(chain), *tried]
     if _keeps(chain, order) or not is_narrow(np.ptp(small.joints[:, chain.joints], axis=0)):
         candidates = [each for each in candidates if not _is_freer(each, chain)]
+    elif len(chain) < MAX_AXES:
+        candidates += [levelled(chain, axis + 1, undone, 0.8, -1) for axis in range(len(chain)) for undone in (1, 2)]
     fits = [small.fit(each) for each in candidates if _keeps(each, order) or not _keeps(chain, order)]
     fits = [fit for fit in fits if _is_shortlisted(fit, reference, few, small.spread)]
     shortlist = _widest(reference.chain, [fit.chain for fit in fits], small, probes, MOST_CANDIDATES)
