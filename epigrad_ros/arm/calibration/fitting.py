@@ -7,14 +7,12 @@ import numpy as np
 from epigrad_ros.arm.calibration import shortfall
 from epigrad_ros.arm.calibration.chain_fit import ChainFit
 from epigrad_ros.arm.calibration.model import Model
-from epigrad_ros.arm.calibration.model_fit import ModelFit, Outcome
+from epigrad_ros.arm.calibration.model_fit import CLOSE_BASE, ModelFit, Outcome
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.rivals import Rivals, find_rivals
 from epigrad_ros.arm.calibration.shortfall import FEWEST, Shortfall
-from epigrad_ros.arm.calibration.structure_search import CLOSE, Structure, find_structure
-from epigrad_ros.arm.calibration.time_variation import (
-    ChangePoint,
-)
+from epigrad_ros.arm.calibration.structure_search import CLOSE, FINE, Structure, find_structure
+from epigrad_ros.arm.calibration.time_variation import ChangePoint
 from epigrad_ros.arm.calibration.wrapping import unwrapped
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
@@ -50,7 +48,7 @@ def _fit_in_order(samples: Samples, known: PriorKnowledge, hint: Model | None, s
         return structure
     model_fit = ModelFit(samples, known, wraps, _rigid_within(hint, samples))
     outcome = _fit_structure(model_fit, space, structure, with_rivals=refined is None)
-    if refined is None and _has_missed_an_axis(outcome):
+    if refined is None and _has_missed_an_axis(outcome, structure.fit):
         other = find_structure(samples, known.in_order(space.moving), known.seed + 1)
         if other.fit.position_noise < structure.fit.position_noise / 2:
             outcome = _fit_structure(model_fit, space, other, with_rivals=True)
@@ -68,11 +66,16 @@ def _fit_structure(model_fit: ModelFit, space: JointSpace, structure: Structure,
     return _fit_chain(model_fit, chain, rivals) if is_chain else model_fit.run(chain, non_rigid=True)
 
 
-def _has_missed_an_axis(outcome: Outcome) -> bool:
-    """Whether a readout has to make up for much of a chain. A second search may then find what the first did not."""
-    if not isinstance(outcome, Model) or outcome.kinematics.non_rigid or outcome.kinematics.readout is None:
+def _has_missed_an_axis(outcome: Outcome, found: ChainFit) -> bool:
+    """Whether much had to be added to a chain that is not simply bent. A second search may find what the first did not.
+
+    A soft arm is hardly the cause if the chain has its orientations right, or its positions nearly.
+    """
+    if not isinstance(outcome, Model) or outcome.chain_error < 2 * outcome.error:
         return False
-    return outcome.chain_error > 2 * outcome.error
+    if outcome.kinematics.non_rigid:
+        return bool(0 < found.errors[1] < FINE[1] or found.position_noise < CLOSE_BASE * outcome.kinematics.size)
+    return outcome.kinematics.readout is not None or bool(found.chain.indirect.any())
 
 
 def _searched(samples: Samples, space: JointSpace, known: PriorKnowledge, start: Chain | None) -> Structure | Shortfall:

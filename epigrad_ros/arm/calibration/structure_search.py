@@ -29,6 +29,7 @@ CHALLENGES = 4
 SHORT = 0.8  # a joint that travels less may well be a slide
 STALE = 12  # fits without gain, after which the search starts afresh
 TIE = 10.0  # score that a reordered, retyped or extra axis must gain: chance seldom gives as much
+ALIASED = 2.3  # rad between a grid's levels; a drive that turns an axis further can fit them and nothing in between
 DRIVE_GAIN = 0.4  # an indirect drive must cut the errors to this share; sag alone can pass for a gear that gains less
 
 
@@ -164,7 +165,9 @@ class _Search:
 
     def cost(self, fit: ChainFit) -> float:
         """Negative log-likelihood, plus a price on all that departs from direct, turning joints in the given order."""
-        chain = fit.chain
+        chain, steps = fit.chain, self.fitter.grid_steps
+        if (np.abs(chain.drive * chain.indirect)[chain.turns > 0, : len(steps)] * steps > ALIASED).any():
+            return np.inf
         inversions = np.count_nonzero(np.diff(self.ranks[chain.columns[chain.columns != PASSIVE]]) < 0)
         departures = len(chain) + inversions + (np.count_nonzero(chain.slides) + np.count_nonzero(chain.indirect)) / 2
         return float(fit.score * len(self.fitter.joints) + TIE * departures)

@@ -55,6 +55,15 @@ def test_answers_and_the_reported_error_are_honest_and_refusals_say_what_to_do(a
     assert cell.verdict.solved >= 0.9 or "move" in cell.memory.report.lacks or "measure" in cell.memory.report.lacks
 
 
+@pytest.mark.parametrize(
+    "crossing", [("coupled elbow", "grid", False, "none"), ("palletiser", "random", True, "outliers")]
+)
+def test_a_drive_that_only_resembles_the_arms_is_not_taken_for_it(crossing):
+    """With this seed, the search first meets a drive that fits the grid's levels alone, or one with no passive axis."""
+    cell = trust.cross(*crossing, seed=7)
+    assert (cell.honest, cell.verdict.solved > 0.95) == (True, True)
+
+
 def test_the_judge_fails_a_memory_of_another_arm():
     arm, rng = trust.plain(4), np.random.default_rng(0)
     memory = learned(arm, arm.draw(100, rng), rng)

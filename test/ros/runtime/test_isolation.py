@@ -48,6 +48,6 @@ time.sleep(600)
     with Child([sys.executable, "-c", code]) as parent:
         wait_for(lambda: "started" in parent.output, "the child")
         family = psutil.Process(parent.process.pid).children(recursive=True)
-        assert "sleep" in [process.name() for process in family]
+        wait_for(lambda: "sleep" in [process.name() for process in family], "the grandchild")
         parent.stop(signal.SIGKILL)
     wait_until_gone(family)
