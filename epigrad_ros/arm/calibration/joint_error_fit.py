@@ -27,7 +27,7 @@ STRONG_EVIDENCE = 10.0  # log-odds that joint errors need over a rigid chain
 GROUP_ROUNDS, OWN_ROUNDS = 8, 4  # updates of the priors: of each group, then of each term
 LARGEST_TERM = 0.05  # rad; no term's prior is wider
 MAX_STEPS = 12
-LINK_STEP = 0.01  # share of its prior's width by which a link may move at first
+LINK_STEP = 0.1  # share of its prior's width by which a link may move at first
 GROUP_PULL = 0.5  # parameters' worth of belief that a term is as large as the others of its group
 
 

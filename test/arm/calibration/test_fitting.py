@@ -253,3 +253,8 @@ def test_the_same_seed_and_samples_give_the_same_answers_however_they_are_batche
         parts.learn(*(column[rows] for column in samples))
     targets = measured(arm, 20, 1)[1:]
     np.testing.assert_array_equal(whole.solve_many(*targets).joints, parts.solve_many(*targets).joints)
+
+
+def test_a_hundred_positions_give_a_sagging_arm_to_below_the_noise():
+    arm = simulated("sagging")
+    assert np.mean([errors(learned(arm, 100, seed, NOISE, oriented=False), arm).mean() for seed in range(6)]) < 0.45e-3
