@@ -70,7 +70,7 @@ def rows() -> Iterator[Row]:
     yield from compare("start-up", ("--help",), "import click", ("import click",), None)
     with tempfile.TemporaryDirectory() as name, SimulatedArm("panda") as arm:
         folder, rng = Path(name), np.random.default_rng(0)
-        memory, answers, picture = folder / "arm.npz", folder / "answers.csv", folder / "check.png"
+        memory, picture = folder / "arm.npz", folder / "check.png"
         joints, middle = arm.random_joints(100_000, rng), arm.limits.mean(axis=1)
         columns = np.hstack([joints, *arm.measure(joints, rng, *NOISE)])
         for count in 300, 100_000:
@@ -78,12 +78,12 @@ def rows() -> Iterator[Row]:
             write_table(table, [*arm.joint_names, *POSE], columns[:count])
             learn, large = ("learn", table, "-o", memory), ("", "") if count > 300 else None
             yield from compare(case, learn, "pandas, reading", (PANDAS, table), large)
-            drawing = (MATPLOTLIB, table, picture)
+            drawing = (MATPLOTLIB, table, folder / "peer.png")
             yield from compare(case, ("check", memory, table, "-o", picture), "pandas and matplotlib", drawing, large)
             targets = write_table(folder / "targets.csv", POSE, *arm.poses(middle + 0.9 * (joints[:count] - middle)))
             for command, source in ("predict", table), ("solve", targets):
-                copying = (PANDAS_BOTH_WAYS, source, answers)
-                ours = (command, memory, source, "-o", answers)
+                copying = (PANDAS_BOTH_WAYS, source, folder / "peer.csv")
+                ours = (command, memory, source, "-o", folder / f"{command}.csv")
                 yield from compare(case, ours, "pandas, reading and writing", copying, large)
         one = (("solve", memory, 0.4, 0.1, 0.5), ("predict", memory, *arm.home), ("info", memory), ("export", memory))
         for ours in one:
