@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator
 
-from support.stress.faults import fill_the_disk, lose_clients, may_mount, restart_the_simulator, signal_twice
+from support.stress import faults
 
 from benchmarks.harness import Row
 
 
 def rows() -> Iterator[Row]:
-    trials = [(restart_the_simulator, 10), (lose_clients, 20), (signal_twice, 10), (fill_the_disk, 10 * may_mount())]
+    trials = [
+        (faults.restart_the_simulator, 10),
+        (faults.lose_clients, 20),
+        (faults.hold_up_a_client, 10),
+        (faults.signal_twice, 10),
+        (faults.fill_the_disk, 10 * faults.may_mount()),
+    ]
     for trial, times in trials:
         if times:
             trial(times)

@@ -14,6 +14,8 @@ from epigrad_ros.srv import Predict, RunMotion, SampleTrajectory, SolveIk, Solve
 
 NODE, SIMULATOR = "epigrad_ros.ros.node", "epigrad_ros.ros.simulator"  # the modules that run them
 QUEUE_DEPTH = 1000
+# Fast DDS puts every client's answers in each client's queue, where others' push one's own out of a short one.
+CLIENT_QOS = QoSProfile(depth=QUEUE_DEPTH)
 FIT_TIMEOUT = 300.0  # seconds; on an overloaded machine, the worker gets what the node leaves over
 SERVICES = {
     "solve_ik": SolveIk,
@@ -87,7 +89,7 @@ class NodeClient(ABC):
 
     def _client(self, service: str, kind: Any) -> Any:
         if service not in self._clients:
-            self._clients[service] = self.node.create_client(kind, service, qos_profile=QoSProfile(depth=QUEUE_DEPTH))
+            self._clients[service] = self.node.create_client(kind, service, qos_profile=CLIENT_QOS)
         return self._clients[service]
 
     def _publisher(self, topic: str, kind: Any, qos: Any = QUEUE_DEPTH) -> Any:

@@ -27,6 +27,10 @@ def test_the_node_goes_on_when_clients_vanish_in_mid_call():
     faults.lose_clients(2)
 
 
+def test_a_client_with_the_manuals_queue_keeps_its_answer_while_it_is_held_up():
+    faults.hold_up_a_client(2)
+
+
 def test_a_full_disk_is_reported_and_keeps_the_good_file():
     if not faults.may_mount():
         pytest.skip("this user may not mount a file system in a namespace")

@@ -15,6 +15,7 @@ import numpy as np
 from epigrad_ros.srv import SolveIk
 from rclpy.executors import SingleThreadedExecutor
 
+from epigrad_ros.ros.client import CLIENT_QOS
 from epigrad_ros.ros.runtime.isolation import Child
 from epigrad_ros.ros.runtime.process import run
 from epigrad_ros.simulation import SimulatedArm
@@ -39,7 +40,8 @@ def tally(caller: Child) -> Counter[str]:
 
 def _call(node: Any, interrupted: Callable[[], bool]) -> None:
     rate, rng, counts = float(sys.argv[1]), np.random.default_rng(int(sys.argv[2])), Counter[str]()
-    client, executor = node.create_client(SolveIk, "epigrad/solve_ik"), SingleThreadedExecutor()
+    client = node.create_client(SolveIk, "epigrad/solve_ik", qos_profile=CLIENT_QOS)
+    executor = SingleThreadedExecutor()
     executor.add_node(node)
     while not interrupted() and not client.wait_for_service(0.2):
         pass

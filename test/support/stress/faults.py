@@ -61,6 +61,22 @@ def lose_clients(times: int) -> None:
             check_answer(client, body)
 
 
+def hold_up_a_client(times: int) -> None:
+    """A client stands still with a call under way, while another is answered many times. It loses no answer."""
+    with _panda() as (body, file, client), serving(client, memory_file=file) as node, ros_caller.start(25, 0) as caller:
+        wait_for(lambda: ros_caller.SOLVING in caller.output, "the first answer")
+        for _ in range(times):
+            node.process.send_signal(signal.SIGSTOP)
+            time.sleep(0.2)  # for the next call to be sent
+            caller.process.send_signal(signal.SIGSTOP)
+            node.process.send_signal(signal.SIGCONT)
+            for _ in range(50):
+                check_answer(client, body)
+            caller.process.send_signal(signal.SIGCONT)
+            time.sleep(0.2)
+        assert ros_caller.tally(caller)["lost"] == 0
+
+
 def may_mount() -> bool:
     with tempfile.TemporaryDirectory() as folder:
         probe = [*OWN_MOUNTS, "mount", "-t", "tmpfs", "tmpfs", folder]
