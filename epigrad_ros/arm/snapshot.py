@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.calibration.model import Model, uncertainty_limit
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
-from epigrad_ros.arm.calibration.shortfall import advice
+from epigrad_ros.arm.calibration.shortfall import advice, hidden_drift
 from epigrad_ros.arm.ik.goal import TOLERANCE
 from epigrad_ros.arm.ik.seeds import SeedPool
 from epigrad_ros.arm.kinematics.chain import Chain, split_poses
@@ -116,10 +116,10 @@ def snapshot_of(
     facts = joint_facts(names, kinematics, limits)
     snapshot = Snapshot(record, history.ready, model.oriented, model, empty, given, bounds, facts)
     seeds = SeedPool.of(record, np.vstack([np.clip(stored, *bounds.T), snapshot.draw(2 * SEEDS - len(stored), rng)]))
+    words = hidden_drift(model, history.settled)
     if (unsure := 1 - seeds.certain[len(stored) :].mean()) > MOSTLY_SURE:
         words = f"it is too unsure in {unsure:.0%} of the joints' limits; {advice(model, known, bounds)}"
-        snapshot = replace(snapshot, advice=words)
-    return replace(snapshot, seeds=seeds).with_unlearned(unlearned, history, seed)
+    return replace(snapshot, seeds=seeds, advice=words).with_unlearned(unlearned, history, seed)
 
 
 def _uniform(ranges: Array, count: int, rng: np.random.Generator) -> Array:
@@ -138,6 +138,8 @@ def _accepted_miss(model: Model, stored: Array) -> Array:
     for row, outputs in enumerate((3, 6)):
         gains = np.median(np.linalg.svd(jacobians[:, :outputs], compute_uv=False), axis=0)
         shares[row] = FEW_JOINTS_SLACK if len(gains) < outputs or gains[-1] < STIFF * gains[0] else usual
+    if kinematics.readout is not None:  # it lies further off between the paths that it was shown than on them
+        shares[shares == FEW_JOINTS_SLACK] *= max(model.max_uncertainty / uncertainty_limit(model.error), 1.0)
     return np.maximum(shares * errors, LEAST_SLACK * np.array(TOLERANCE))
 
 

@@ -18,7 +18,7 @@ from epigrad_ros.recording.streams import FARTHEST, JUMP_GAP, REORDERING, Stream
 
 CHUNK = 50_000  # poses paired at a time
 MOST_SAMPLES = 100_000  # more are thinned evenly in time: several times what a memory stores
-ROWS_PER_STOP = 10  # measurements kept of an arm that stands still
+ROWS_PER_STOP = 10  # of a log in which the arm stands still; a table of separate measurements keeps them all
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ def pair_rows(
         return history, Poses(timeline[rows], stamps[rows], since, values[:, :3], turns), rows
 
     steps = np.diff(stamps[has_joints])
-    if len(steps) and 0 < np.median(steps) < MAX_PERIOD:
+    is_log = bool(len(steps) and 0 < np.median(steps) < MAX_PERIOD)
+    if is_log:
         back = np.diff(stamps, prepend=stamps[0])
         history, poses, rows = streams(stamps + np.cumsum(np.where(back < -REORDERING, JUMP_GAP - back, 0)))
         lag = _lag(history, poses, lag, seed, ledger)
@@ -93,7 +94,7 @@ def pair_rows(
     elif lag:
         raise EpigradError(f"a lag needs a time column whose rows are less than {MAX_PERIOD:g} s apart")
     history, poses, rows = streams(np.arange(len(joints)) * JUMP_GAP)
-    return _pair(history, poses, 0.0, ledger, rows)
+    return _pair(history, poses, 0.0, ledger, rows, per_stop=ROWS_PER_STOP if is_log else len(rows))
 
 
 def _advancing(timeline: Array, present: Array) -> Array:
@@ -109,7 +110,15 @@ def _lag(history: JointHistory, poses: Poses, stated: float | None, seed: int, l
     return estimate.seconds if estimate else checked_lag(stated) or 0.0
 
 
-def _pair(history: JointHistory, poses: Poses, lag: float, ledger: Ledger, rows: Array, frame: str = "") -> Recording:
+def _pair(
+    history: JointHistory,
+    poses: Poses,
+    lag: float,
+    ledger: Ledger,
+    rows: Array,
+    frame: str = "",
+    per_stop: int = ROWS_PER_STOP,
+) -> Recording:
     if lag:
         ledger.notice("lag", 0, describe_lag(lag))
     probes = history.at(poses.times[:: len(poses) // 1000 + 1] - lag)
@@ -123,7 +132,7 @@ def _pair(history: JointHistory, poses: Poses, lag: float, ledger: Ledger, rows:
         anchor = samples.joints[moved[-1]][-1] if moved[-1].any() else anchor
     places = np.concatenate(paired)
     order = np.arange(len(places))
-    chosen = places[order - np.maximum.accumulate(order * np.concatenate(moved)) < ROWS_PER_STOP]
+    chosen = places[order - np.maximum.accumulate(order * np.concatenate(moved)) < per_stop]
     ledger.count("repeated", len(places) - len(chosen))
     ledger.count("paired", len(chosen) - len(places))
     if len(chosen) > MOST_SAMPLES:

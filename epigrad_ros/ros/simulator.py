@@ -21,7 +21,7 @@ from epigrad_ros.ros.runtime.parameters import declare
 from epigrad_ros.ros.runtime.process import run
 from epigrad_ros.ros.simulator_settings import SimulatorSettings
 from epigrad_ros.simulation import SimulatedArm
-from epigrad_ros.simulation.arm import PILLAR_COLOUR
+from epigrad_ros.simulation.arm import OBSTACLE_COLOUR
 from epigrad_ros.simulation.drive import Drive
 from epigrad_ros.simulation.explorer import Explorer
 from epigrad_ros.simulation.sensor import add_noise
@@ -131,7 +131,7 @@ class Simulator:
         arm.color = ColorRGBA(r=0.9, g=0.9, b=0.9, a=1.0)
         pillar = Marker(header=header, ns="pillar", type=Marker.CYLINDER, action=Marker.DELETE)
         if self._settings.pillar:
-            (x, y, radius, height), (red, green, blue) = self._settings.pillar, PILLAR_COLOUR
+            (x, y, radius, height), (red, green, blue) = self._settings.pillar, OBSTACLE_COLOUR
             pillar.action, pillar.pose.position = Marker.ADD, Point(x=x, y=y, z=height / 2)
             pillar.scale = Vector3(x=2 * radius, y=2 * radius, z=height)
             pillar.color = ColorRGBA(r=red, g=green, b=blue, a=1.0)

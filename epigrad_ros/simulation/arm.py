@@ -16,7 +16,8 @@ from epigrad_ros.simulation.models import MODELS, RigidArm
 from epigrad_ros.simulation.sensor import add_noise
 from epigrad_ros.simulation.urdf import serial_urdf
 
-PILLAR_COLOUR = (0.8, 0.3, 0.25)
+OBSTACLE_COLOUR = (0.8, 0.3, 0.25)
+LINK = 3  # the entry of one of PyBullet's contacts that names the first body's link
 
 
 class SimulatedArm:
@@ -83,30 +84,41 @@ class SimulatedArm:
 
     def add_pillar(self, centre_xy: ArrayLike, radius: float, height: float, solid: bool = True) -> None:
         """Stand a cylinder on the plane of the base (m). Under physics, the arm passes through it unless `solid`."""
-        if missing := self.body.missing_collisions:
-            raise EpigradError(f"a pillar needs the arm's collision meshes, but {missing[0]} was not found or read")
         centre = checks.vector("the pillar's centre", centre_xy, 2)
         radius, height = checks.positive("the pillar's radius", radius), checks.positive("the pillar's height", height)
-        cylinder = self.client.GEOM_CYLINDER
+        cylinder, colour = self.client.GEOM_CYLINDER, (*OBSTACLE_COLOUR, 1 if solid else 0.5)
         shape = self.client.createCollisionShape(cylinder, radius=radius, height=height)
-        colour = (*PILLAR_COLOUR, 1 if solid else 0.5)
         look = self.client.createVisualShape(cylinder, radius=radius, length=height, rgbaColor=colour)
-        self._obstacles.append(self.client.createMultiBody(0, shape, look, (*centre, height / 2)))
+        self._add_obstacle(shape, look, (*centre, height / 2))
         if not solid:
             self.client.setCollisionFilterGroupMask(self._obstacles[-1], -1, 0, 0)
 
+    def add_box(self, lower: ArrayLike, upper: ArrayLike) -> None:
+        """Put a solid box, such as a floor or a shelf's board, between two corners (m)."""
+        corners = checks.vector("lower", lower, 3), checks.vector("upper", upper, 3)
+        half = [checks.positive("a box's size", side) / 2 for side in corners[1] - corners[0]]
+        shape = self.client.createCollisionShape(self.client.GEOM_BOX, halfExtents=half)
+        look = self.client.createVisualShape(self.client.GEOM_BOX, halfExtents=half, rgbaColor=(*OBSTACLE_COLOUR, 1))
+        self._add_obstacle(shape, look, np.mean(corners, axis=0))
+
     def remove_obstacles(self) -> None:
-        """Take away every pillar."""
+        """Take away every pillar and box."""
         while self._obstacles:
             self.client.removeBody(self._obstacles.pop())
 
     def collides(self, joints: ArrayLike) -> Array:
-        """`(N,)`: whether any link touches an obstacle. Contact of the arm with itself does not count."""
-        closest_points, touching = self.client.getClosestPoints, []
+        """`(N,)`: whether any link that moves touches an obstacle. Contact of the arm with itself does not count."""
+        closest_points, first, touching = self.client.getClosestPoints, self.body.indices[0], []
         for shape in self._shapes(joints):
             self.body.place(shape)
-            touching.append(any(closest_points(self.body.id, obstacle, 0.0) for obstacle in self._obstacles))
+            contacts = (point for obstacle in self._obstacles for point in closest_points(self.body.id, obstacle, 0.0))
+            touching.append(any(point[LINK] >= first for point in contacts))
         return np.array(touching, bool)
+
+    def _add_obstacle(self, shape: int, look: int, centre: ArrayLike) -> None:
+        if missing := self.body.missing_collisions:
+            raise EpigradError(f"an obstacle needs the arm's collision meshes, but {missing[0]} was not found or read")
+        self._obstacles.append(self.client.createMultiBody(0, shape, look, centre))
 
     def _load(self, tool_link: str | None) -> Body:
         if isinstance(self.model, RigidArm):

@@ -63,6 +63,14 @@ def test_separate_measurements_stay_as_they_are(panda, period):
     np.testing.assert_array_equal(recording.samples.joints, joints)
 
 
+@pytest.mark.parametrize("period", [None, 3.0])
+def test_repeated_measurements_of_a_pose_are_all_kept(panda, period):
+    rng = np.random.default_rng(0)
+    joints = np.repeat(panda.random_joints(20, rng), 30, axis=0)
+    poses, times = panda.measure(joints, rng, 5e-4, 2e-3), period and period * np.arange(600)
+    np.testing.assert_array_equal(pair_rows(panda.joint_names, joints, *poses, times).samples.joints, joints)
+
+
 def test_ten_minutes_of_standing_leave_a_few_samples(panda):
     rng = np.random.default_rng(0)
     moving = wander(panda, np.arange(0, 5, 0.02))

@@ -63,7 +63,11 @@ def _fit_structure(model_fit: ModelFit, space: JointSpace, structure: Structure,
         return lack
     if is_chain and with_rivals:
         chain, rivals = find_rivals(structure, samples, _probes(space, known), known.order)
-    return _fit_chain(model_fit, chain, rivals) if is_chain else model_fit.run(chain, non_rigid=True)
+    return (
+        _fit_chain(model_fit, chain, rivals, _within(found, samples, CLOSE_BASE))
+        if is_chain
+        else model_fit.run(chain, non_rigid=True)
+    )
 
 
 def _has_missed_an_axis(outcome: Outcome, found: ChainFit) -> bool:
@@ -90,17 +94,23 @@ def _searched(samples: Samples, space: JointSpace, known: PriorKnowledge, start:
     return structure
 
 
-def _fit_chain(model_fit: ModelFit, chain: Chain, rivals: Rivals | None) -> Outcome:
-    """A chain with many couplings that still needs a readout only stands in for a soft arm."""
+def _fit_chain(model_fit: ModelFit, chain: Chain, rivals: Rivals | None, is_close: bool) -> Outcome:
+    """A chain with many couplings that still needs a readout only stands in for a soft arm. One that `is_close` may
+    need none once its drift is taken out."""
     couplings = np.count_nonzero(chain.indirect & (np.arange(chain.drive.shape[1]) != chain.columns[:, None]))
-    if couplings > max(2, len(chain.joints) / 2):
-        outcome = model_fit.run(chain, non_rigid=True)
-        if not isinstance(outcome, Model) or outcome.kinematics.readout is not None:
-            return outcome
+    soft = model_fit.run(chain, non_rigid=True) if couplings > max(2, len(chain.joints) / 2) else None
+    if soft is not None and not (isinstance(soft, Model) and (is_close or soft.kinematics.readout is None)):
+        return soft
     outcome = model_fit.run(chain, non_rigid=False)
+    if _has_readout(soft) and _has_readout(outcome):
+        return soft or outcome
     if not isinstance(outcome, Model) or rivals is None:
         return outcome
     return replace(outcome, rivals=rivals.beside_joint_errors() if outcome.kinematics.flexible else rivals)
+
+
+def _has_readout(outcome: Outcome | None) -> bool:
+    return isinstance(outcome, Model) and outcome.kinematics.readout is not None
 
 
 def _within(found: ChainFit, samples: Samples, share: float) -> bool:

@@ -31,7 +31,8 @@ CLOSE_BASE = 0.01  # and one within this share is a good base for a soft arm's r
 FLEXIBLE_ROWS = 8_000  # joint errors and a readout gain little from more
 OVERFITTED = 1.15  # times its error on its own samples, which a flexible model makes a little too small
 BETWEEN_PATHS = 5.0  # times its error at the samples that a readout's usual error away from them may be
-ROUNDS, DRIFT_ROUNDS = 5, 2  # fits in all, and those after which drift may be taken out
+# Fits in all, and those after which drift may be taken out. A readout's settings hide half of it at each fit.
+ROUNDS, DRIFT_ROUNDS = 7, 4
 
 Outcome = Model | Shortfall | ChangePoint
 
@@ -44,7 +45,7 @@ class _Stages:
     best: Calibration
     used: Samples
 
-    def variation(self, samples: Samples) -> ChangePoint | Drift | None:
+    def variation(self, samples: Samples, drifts: bool) -> ChangePoint | Drift | None:
         """A change over time, in the errors of the best model or of a simpler one: a flexible model can hide it."""
         if self.best.error < RIGID * samples.spread:
             return None
@@ -52,7 +53,7 @@ class _Stages:
         least = min(np.sqrt((stage.kinematics.errors(samples)[:, :3] ** 2).mean()) for stage in self.tried)
         for stage in self.tried:
             limit = np.inf if stage is self.tried[-1] else min(held_out, OVERFITTED * least)
-            if (found := find_variation(stage.kinematics, samples, limit)) is not None:
+            if (found := find_variation(stage.kinematics, samples, limit, drifts)) is not None:
                 return found
         return None
 
@@ -86,7 +87,7 @@ class ModelFit:
                 variation = change_at_a_jump(rigid.kinematics, good)
             if variation is None:
                 stages = self._stages(rigid, good)
-                variation = stages.variation(good) if len(drifts) < DRIFT_ROUNDS and rounds_left else None
+                variation = stages.variation(good, bool(drifts)) if len(drifts) < DRIFT_ROUNDS and rounds_left else None
             if isinstance(variation, ChangePoint):
                 return ChangePoint(np.arange(len(samples)) >= np.flatnonzero(kept)[variation.after][0])
             if isinstance(variation, Drift):
@@ -115,7 +116,7 @@ class ModelFit:
             chain_error=error if best is rigid else mean_errors(rigid, good)[0],
             max_uncertainty=uncertainty_limit(usual),
             rejected=rejected,
-            drift=max((each.distance for each in drifts), default=0.0),
+            drift=float(sum(each.distance for each in drifts)),
         )
 
     def _space(self, samples: Samples, chain: Chain, non_rigid: bool) -> JointSpace:

@@ -16,6 +16,11 @@ def _standardised(joints: Array) -> Array:
     return (np.clip(joints, lower, upper) - lower) / np.maximum(spans, min(0.02, 0.05 * spans.max()) + 1e-12)
 
 
+def step_shares(joints: Array) -> Array:
+    """(N - 1,): the largest share of its range by which a joint moves from each row of `joints` (N, n) to the next."""
+    return np.abs(np.diff(joints, axis=0) / (np.ptp(joints, axis=0) + 1e-12)).max(axis=1)
+
+
 def nearest_rows(joints: Array, count: int) -> Array:
     """(N, count): the rows of `joints` (N, n) nearest to each, itself among them."""
     points = _standardised(joints)

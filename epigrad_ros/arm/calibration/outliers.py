@@ -6,7 +6,7 @@ of the joint space, or that all lie along one joint's motion, are the arm's own:
 
 import numpy as np
 
-from epigrad_ros.arm.calibration.neighbours import nearest_rows
+from epigrad_ros.arm.calibration.neighbours import nearest_rows, step_shares
 from epigrad_ros.arm.calibration.refinement import lengths
 from epigrad_ros.arm.kinematics.forward_model import Kinematics
 from epigrad_ros.arm.samples import Samples
@@ -83,7 +83,7 @@ def _play(kinematics: Kinematics, samples: Samples, errors: Array, gross: Array)
 
 def _glitches(samples: Samples, errors: Array, runs: Array) -> Array:
     """The rows of each run whose error came at a stroke while the joints hardly moved, as the arm's own cannot."""
-    steps = np.abs(np.diff(samples.joints, axis=0) / (np.ptp(samples.joints, axis=0) + 1e-12)).max(axis=1)
+    steps = step_shares(samples.joints)
     jumps, sizes = lengths(np.diff(errors, axis=0)), lengths(errors)
     sudden = (steps < 0.1) & (jumps > 0.75 * np.maximum(sizes[1:], sizes[:-1])).any(axis=1) & (runs[1:] != runs[:-1])
     sudden &= (jumps > 2 * GROSS * np.median(sizes, axis=0)).any(axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 from epigrad_ros.arm.calibration.model import Model
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.rivals import swapped_joints
+from epigrad_ros.arm.calibration.time_variation import is_time_told_by
 from epigrad_ros.arm.kinematics.chain import AXIS_PARAMETERS, TOOL_PARAMETERS, Chain
 from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
@@ -126,6 +127,13 @@ def after_fit(model: Model, samples: Samples, known: PriorKnowledge) -> Shortfal
             f"next to its samples it is unsure by {1e3 * unsure:.3g} mm; {advice(model, known, space.seen)}"
         )
     return None
+
+
+def hidden_drift(model: Model, samples: Samples) -> str:
+    """What to do if a readout may have taken drift for the arm's shape, which no fit can tell; else nothing."""
+    if model.kinematics.readout is None or not is_time_told_by(samples.joints):
+        return ""
+    return "the samples were taken joint by joint, so drift would pass for the arm's shape; measure in a random order"
 
 
 def advice(model: Model, known: PriorKnowledge, bounds: Array) -> str:

@@ -51,36 +51,49 @@ class TimeBlocks:
         self._kinematics, count = kinematics, len(samples)
         self.causes = cause_motions(kinematics, samples.joints, centre)[:, : samples.outputs]
         self.errors, self._sensitivities, _ = kinematics.linearised(samples)
+        # The readout's coefficients, in units of their posterior; each output has a set of them.
+        self._readout = np.empty((count, 0))
         if kinematics.readout is not None:
             memory, inputs = kinematics.readout.memory, kinematics.space.wrapped(samples.joints)[:, kinematics.active]
-            self._free = features_of(memory.weights, np.ascontiguousarray(inputs)) @ memory.root.T
+            self._readout = features_of(memory.weights, np.ascontiguousarray(inputs)) @ memory.root.T
+        taken_up = np.tensordot(self._readout, np.tensordot(self._readout, self._sensitivities, (0, 0)), 1)
+        self._beyond_readout = self._sensitivities - taken_up
         near_the_end = count - BLOCK_ROWS * 2 ** np.arange(1, 4)
         edges = np.linspace(0, count, min(BLOCKS, count // BLOCK_ROWS) + 1).astype(int)
-        self.sum_again(np.union1d(edges, near_the_end[near_the_end > edges[-2] + BLOCK_ROWS]), self.errors)
+        edges = np.union1d(edges, near_the_end[near_the_end > edges[-2] + BLOCK_ROWS])
+        if kinematics.readout is not None:  # it hides a step from all but the rows next to it
+            row = np.clip(self._offset_gains().argmax() + 1, BLOCK_ROWS, count - BLOCK_ROWS)
+            edges = np.union1d(edges[np.abs(edges - row) >= BLOCK_ROWS], row)
+        self.sum_again(edges, self.errors)
+
+    def _offset_gains(self) -> Array:
+        """(N - 1,): the log-likelihood that a readout gains by a constant offset of the rows up to each."""
+        scores = np.cumsum(self.errors @ whitener_of(self.errors, self._kinematics.size).T, axis=0)
+        information = np.arange(1, len(scores) + 1) - (np.cumsum(self._readout, axis=0) ** 2).sum(axis=1)
+        return ((scores**2).sum(axis=1) / np.maximum(2 * information, 1e-9))[:-1]
 
     def sum_again(self, edges: Array, noise: Array) -> None:
         """Sum over the blocks between `edges`, in units of errors like `noise` (N, outputs)."""
         kinematics, blocks = self._kinematics, [slice(*ends) for ends in pairwise(edges)]
         self.edges, self.whitener = edges, whitener_of(noise, kinematics.size)
         causes, errors = self.whitener @ self.causes, self.errors @ self.whitener.T
-        self._total = (errors**2).sum()
         self._own = np.array([np.tensordot(causes[rows], causes[rows], ((0, 1), (0, 1))) for rows in blocks])
+        # `_free` holds the other parameters likewise, as far as the readout cannot stand in for them.
+        whole, left = (
+            (self.whitener @ each).reshape(errors.size, -1) for each in (self._sensitivities, self._beyond_readout)
+        )
+        terms = [LARGEST_TERM**-2] * (whole.shape[1] - kinematics.chain.parameters)
+        root = posterior_root(whole.T @ left, np.r_[chain_precisions(kinematics), terms])
+        free = self._free = (left @ root.T).reshape(*errors.shape, -1)
+        by_chain = np.array([np.tensordot(causes[rows], free[rows], ((0, 1), (0, 1))) for rows in blocks])
+        by_readout = [np.tensordot(causes[rows], self._readout[rows], (0, 0)).transpose(1, 0, 2) for rows in blocks]
+        self._shared = np.concatenate([by_chain, np.reshape(by_readout, (*by_chain.shape[:2], -1))], axis=2)
+        self._refitted = root @ (errors.ravel() @ whole)
         self._scores = np.array([np.tensordot(errors[rows], causes[rows], 2) for rows in blocks])
-        # `_free` holds the model's own parameters, in units of their posterior. A readout has a set for each output.
-        if kinematics.readout is None:
-            flat = (self.whitener @ self._sensitivities).reshape(errors.size, -1)
-            terms = [LARGEST_TERM**-2] * (flat.shape[1] - kinematics.chain.parameters)
-            root = posterior_root(flat.T @ flat, np.r_[chain_precisions(kinematics), terms])
-            free = self._free = (flat @ root.T).reshape(*errors.shape, -1)
-            self._shared = np.array([np.tensordot(causes[rows], free[rows], ((0, 1), (0, 1))) for rows in blocks])
-            self._refitted = np.tensordot(errors, free, 2)
-            self._scores -= self._shared @ self._refitted
-            self._total -= self._refitted @ self._refitted
-        else:
-            shared = [np.tensordot(causes[rows], self._free[rows], (0, 0)).transpose(1, 0, 2) for rows in blocks]
-            self._shared = np.reshape(shared, (len(blocks), causes.shape[2], -1))
+        self._scores -= by_chain @ self._refitted
+        self._total = ((errors - free @ self._refitted) ** 2).sum()
         # A parameter that the samples determine takes one degree of freedom from the errors.
-        self.freedom = errors.size - (self._free**2).sum() * (1 if kinematics.readout is None else errors.shape[1])
+        self.freedom = errors.size - (free**2).sum() - (self._readout**2).sum() * errors.shape[1]
 
     @property
     def times(self) -> Array:
@@ -102,10 +115,9 @@ class TimeBlocks:
     def left_over(self, found: Variation) -> Array:
         """The errors (N, outputs) that remain after `found`, in metres and radians."""
         amounts = np.repeat(found.shapes.T @ found.amounts, np.diff(self.edges), axis=0)
-        if self._kinematics.readout is None:
-            given_back = self._free @ (found.absorbed - self._refitted)
-        else:
-            given_back = self._free @ found.absorbed.reshape(len(self.whitener), -1).T
+        by_chain, by_readout = np.split(found.absorbed, [len(self._refitted)])
+        given_back = self._free @ (by_chain - self._refitted)
+        given_back += self._readout @ by_readout.reshape(len(self.whitener), -1).T
         return self.errors - (self.causes @ amounts[..., None])[..., 0] + given_back @ np.linalg.inv(self.whitener).T
 
     def dispersion(self, found: Variation) -> float:

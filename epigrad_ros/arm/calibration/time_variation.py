@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros.arm.calibration.causes import BASE_SHIFT, cause_motions
+from epigrad_ros.arm.calibration.neighbours import step_shares
 from epigrad_ros.arm.calibration.refinement import lengths
 from epigrad_ros.arm.calibration.time_blocks import BLOCK_ROWS, TimeBlocks, Variation
 from epigrad_ros.arm.kinematics.forward_model import Kinematics
@@ -57,7 +58,7 @@ def change_at_an_end(gross: Array) -> ChangePoint | None:
 
 def change_at_a_jump(kinematics: Kinematics, samples: Samples) -> ChangePoint | None:
     """The one row of a smooth recording at which the errors jump. However poor the model, its own errors do not."""
-    moves = _moves(samples.joints)
+    moves = step_shares(samples.joints)
     if len(samples) < 6 * BLOCK_ROWS or not np.median(moves) < SMOOTH:
         return None
     steps = np.diff(kinematics.errors(samples), axis=0)
@@ -70,10 +71,13 @@ def change_at_a_jump(kinematics: Kinematics, samples: Samples) -> ChangePoint | 
     return None
 
 
-def find_variation(kinematics: Kinematics, samples: Samples, rival_error: float) -> ChangePoint | Drift | None:
+def find_variation(
+    kinematics: Kinematics, samples: Samples, rival_error: float, drifts: bool
+) -> ChangePoint | Drift | None:
     """What the errors of `kinematics` on `samples`, which are in the order of time, show of either.
 
     It must leave less than `rival_error`, the root mean square (m, on each axis) of a model of an unchanging arm.
+    Once it is known that the arm `drifts`, any evidence for more of that will do.
     """
     if len(samples) < 6 * BLOCK_ROWS:
         return None
@@ -83,14 +87,15 @@ def find_variation(kinematics: Kinematics, samples: Samples, rival_error: float)
         return None
     # Along one path, a rich drift would only lend a soft arm's model the features that it lacks.
     soft = kinematics.non_rigid or kinematics.readout is not None
-    simple = soft and bool(np.median(_moves(some.joints)) < SMOOTH)
+    simple = soft and bool(np.median(step_shares(some.joints)) < SMOOTH)
     step, ramps = _best_step(blocks)[0], _best_ramps(blocks, simple)
-    if max(step.evidence, ramps.evidence if ramps else 0) < EVIDENCE:
+    least = 0.0 if drifts and simple else EVIDENCE
+    if step.evidence < EVIDENCE and (ramps is None or ramps.evidence < least):
         return None
 
-    def is_convincing(found: Variation, more: float = 0.0) -> bool:
+    def is_convincing(found: Variation, least: float, more: float = 0.0) -> bool:
         dispersion, error = blocks.dispersion(found), np.sqrt((blocks.left_over(found)[:, :3] ** 2).mean())
-        needed = max(EVIDENCE, more * (1 - WHITE / dispersion))
+        needed = max(least, more * (1 - WHITE / dispersion))
         return bool(found.evidence > needed * dispersion and error < rival_error and found.bias > MATTERS * found.left)
 
     # A large change blurs the noise by which it is measured, and seldom lies just between two blocks.
@@ -99,15 +104,15 @@ def find_variation(kinematics: Kinematics, samples: Samples, rival_error: float)
     is_inside = FEWEST_CHANGED <= row <= len(some) - FEWEST_CHANGED
     if (
         is_inside
-        and is_convincing(step)
+        and is_convincing(step, EVIDENCE)
         and _is_a_lone_jump(blocks, step, row, some.joints)
         and _is_no_ramp(blocks, step)
     ):
         return ChangePoint(np.arange(len(samples)) >= np.linspace(0, len(samples) - 1, len(some))[row].astype(int))
-    if ramps is None or (soft and _is_told_by(some.joints)):
+    if ramps is None or (soft and is_time_told_by(some.joints)):
         return None
     blocks.sum_again(edges, noise)
-    if (ramps := _best_ramps(blocks, simple)) is None or not is_convincing(ramps, SYSTEMATIC * some.outputs):
+    if (ramps := _best_ramps(blocks, simple)) is None or not is_convincing(ramps, least, SYSTEMATIC * some.outputs):
         return None
     history, times = ramps.shapes.T @ ramps.amounts, np.linspace(0, 1, len(samples))
     amounts = np.column_stack([np.interp(times, np.r_[blocks.times, 1], np.r_[each, 0]) for each in history.T])
@@ -144,7 +149,7 @@ def _is_a_lone_jump(blocks: TimeBlocks, step: Variation, row: int, joints: Array
     """Whether the errors jump by `step` at `row`, as no smooth flaw makes them, and only there, unlike with play."""
     count = len(joints)
     window, rows = (
-        BLOCK_ROWS if np.median(_moves(joints)) < SMOOTH else max(count // 16, BLOCK_ROWS),
+        BLOCK_ROWS if np.median(step_shares(joints)) < SMOOTH else max(count // 16, BLOCK_ROWS),
         np.arange(1, count),
     )
     sides = (np.maximum(rows - window, 0), rows), (rows, np.minimum(rows + window, count))
@@ -178,12 +183,7 @@ def _ramps(blocks: TimeBlocks) -> Array:
     return np.vstack([np.maximum(times - knots[:-2], 0) / (1 - knots[:-2]), np.minimum(times / knots[3:], 1)]) - 1
 
 
-def _moves(joints: Array) -> Array:
-    """(N - 1,): the largest share of its range by which a joint moves from each row to the next."""
-    return np.abs(np.diff(joints, axis=0) / (np.ptp(joints, axis=0) + 1e-12)).max(axis=1)
-
-
-def _is_told_by(joints: Array) -> bool:
+def is_time_told_by(joints: Array) -> bool:
     """Whether a row's place in time follows from its joints, as in a grid. Any drift then looks like a soft arm."""
     times, linear = np.arange(len(joints)), np.column_stack([joints, np.ones(len(joints))])
     return bool((times - linear @ np.linalg.lstsq(linear, times, rcond=None)[0]).var() < TOLD * times.var())

@@ -10,7 +10,7 @@ from mpl_toolkits.mplot3d import Axes3D
 from epigrad_ros.checks import Array
 from epigrad_ros.ros.demo import lessons
 from epigrad_ros.ros.demo.acts import PLACE, Avoiding, Branching, Learning, Reach
-from epigrad_ros.simulation.arm import PILLAR_COLOUR
+from epigrad_ros.simulation.arm import OBSTACLE_COLOUR
 
 BLUE, ORANGE, GREY, DARK = "#1f6fb2", "#e08a1e", "#b4b9c0", "#333a42"
 ELBOW = 3  # among a Panda's links
@@ -64,7 +64,7 @@ def _fan(axes: Axes, when: str, paths: list[Array]) -> None:
 
 
 def _scene(axes: Axes, title: str, pillar: tuple[float, ...], ys: tuple[float, float], xs: tuple[float, float]) -> None:
-    axes.add_patch(Circle((pillar[1], pillar[0]), pillar[2], color=PILLAR_COLOUR, alpha=0.7))
+    axes.add_patch(Circle((pillar[1], pillar[0]), pillar[2], color=OBSTACLE_COLOUR, alpha=0.7))
     axes.set(title=title, xlim=ys, ylim=xs, xlabel="y (m)", ylabel="x (m)", aspect="equal")
     axes.spines[["top", "right"]].set_visible(False)
 

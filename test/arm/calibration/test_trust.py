@@ -64,6 +64,27 @@ def test_a_drive_that_only_resembles_the_arms_is_not_taken_for_it(crossing):
     assert (cell.honest, cell.verdict.solved > 0.95) == (True, True)
 
 
+@pytest.mark.parametrize(
+    "crossing",
+    [
+        ("palletiser", "grid", True, "drift"),
+        ("continuum", "sweep", False, "drift"),
+        ("continuum", "sweep", False, "change"),
+    ],
+)
+def test_drift_or_a_change_that_a_readout_could_absorb_is_found(crossing):
+    cell = trust.cross(*crossing, seed=8)
+    report = cell.memory.report
+    assert (cell.honest, report.changes == 1 or 0.008 < report.drift < 0.012) == (True, True)
+
+
+def test_a_soft_arm_measured_joint_by_joint_asks_for_a_random_order():
+    arm, rng = trust.Arm.of("continuum"), np.random.default_rng(0)
+    joints = trust.grid(arm, rng)
+    assert "random order" in learned(arm, joints, rng, False).report.lacks
+    assert not learned(arm, rng.permutation(joints), rng, False).report.lacks
+
+
 def test_the_judge_fails_a_memory_of_another_arm():
     arm, rng = trust.plain(4), np.random.default_rng(0)
     memory = learned(arm, arm.draw(100, rng), rng)
