@@ -72,7 +72,11 @@ def lean_kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a large part of several kernels. It may not allocate, and Python cannot call it."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    compiled: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=False)  # or it would inherit it
+    if JIT:  # numba would compile it again for every constant that it is called with
+        typed = compiled.get_call_template
+        compiled.get_call_template = lambda given, named: typed(tuple(map(numba.types.unliteral, given)), named)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

@@ -10,6 +10,9 @@ string kind
 uint32 examples   # how many there were
 float64[] lower   # of a box
 float64[] upper
+float64[] orientation  # of the frame in which a tool box's corners are given
+float64[] origin
+bool tool_only    # of a tool box or sphere
 float64[] centre  # of a sphere
 float64 radius
 string motion     # of a branch

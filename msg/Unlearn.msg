@@ -3,6 +3,7 @@
 string name           # what to call what is unlearned (made up if empty); the acknowledgement repeats it
 string[] joint_names  # the order of the joint values below; empty means that of ~/status
 string frame_id       # the frame of a tool box or sphere; empty means the memory's
+bool tool_only        # a box or sphere keeps out only the tool's point, and not the arm's body
 
 # 1. Keep out of configurations like these.
 Configuration[] examples
@@ -14,11 +15,13 @@ bool current_pose
 float64[] joint_lower
 float64[] joint_upper
 
-# 4. Keep the tool out of a box: x, y, z of two corners, in metres.
+# 4. Keep the arm out of a box: x, y, z of two corners, in metres. For a turned box, they are in a frame of its own.
 float64[] box_lower
 float64[] box_upper
+float64[] box_orientation  # x, y, z, w of that frame; empty means not turned
+float64[] box_origin       # x, y, z of that frame; empty means zero
 
-# 5. Keep the tool out of a sphere: x, y, z and the radius, in metres.
+# 5. Keep the arm out of a sphere: x, y, z and the radius, in metres.
 float64[] sphere_centre
 float64 sphere_radius
 

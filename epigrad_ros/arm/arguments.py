@@ -101,6 +101,7 @@ def checked_batch(
             raise EpigradError("this memory learned positions only, so it cannot solve for an orientation")
     if start is None:
         middle = np.zeros(width) if snapshot.model is None else snapshot.model.kinematics.space.middle
+        middle = middle if snapshot.rest is None else snapshot.rest
         starts = snapshot.completed(np.clip(middle, *snapshot.bounds.T))
     elif many_starts and checks.numbers("start", start).ndim > 1:
         starts = checks.table("start", start, width, len(places))

@@ -42,7 +42,7 @@ class ArmFile(Saveable):
 
     @classmethod
     def load(cls: type[Arm], path: FilePath, **options: Any) -> Arm:
-        """`options` are the constructor's `limits`, `order`, `max_uncertainty`, `time_budget` and `executor`."""
+        """`options` are the constructor's, from `limits` on but for `seed`. They replace those that were saved."""
 
         def build(root: archive.Section) -> Arm:
             arm, own = cls.unpack(root.section("arm"), **options), ("arm", *archive.HEADER)
@@ -59,9 +59,7 @@ class ArmFile(Saveable):
         arm = cls.unpack(root.section("arm"))
         return {
             SAMPLE: {row.tobytes() for era in (*arm.earlier_samples, arm.samples) for row in _measurements(era)},
-            PLACE: {
-                archive.checksum_of(dict(archive.flattened({**place.pack(), "until": None}))) for place in arm.unlearned
-            },
+            PLACE: {archive.checksum_of(dict(archive.flattened(place.pack_region()))) for place in arm.unlearned},
             MOTION: motions,
         }
 

@@ -28,8 +28,11 @@ from epigrad_ros.arm.ik.batches import NOTHING, entry_point, follow
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.online.learner import Learner
+from epigrad_ros.arm.places import Places
+from epigrad_ros.arm.planning import failure, plan_to_joints, plan_to_pose
+from epigrad_ros.arm.preferences import Preferences
 from epigrad_ros.arm.report import lacks_of, report_of
-from epigrad_ros.arm.results import Observations, Prediction, Report, Solution, Solutions, Status
+from epigrad_ros.arm.results import Observations, Plan, Prediction, Report, Solution, Solutions, Status
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.regions import Examples, Region, Unlearned
 from epigrad_ros.arm.snapshot import Snapshot, snapshot_of
@@ -63,6 +66,10 @@ class ArmMemory(ArmFile):
         capacity: The most samples that are stored. Past it, those that best cover the joint space stay.
         max_uncertainty: The epistemic error (m, root mean square) beyond which an answer is refused.
             By default 2.5 held-out errors, and at least 1 mm.
+        thickness, tool_thickness: How far (m) the links, and the tool, reach from the line through the axes. By
+            default 15% and 3% of that line's length.
+        rest: The posture (n,) towards which spare joints settle. By default the mean of the samples.
+        refuse_unfamiliar: Whether to refuse poses that are closer to the arm itself, or to the floor, than its samples.
         time_budget: Seconds of computing within which a target out of reach is refused.
         executor: Where fits run. A process pool keeps them from holding this process's interpreter lock.
     """
@@ -77,6 +84,10 @@ class ArmMemory(ArmFile):
         frame: str = "",
         capacity: int = CAPACITY,
         max_uncertainty: float | None = None,
+        thickness: float | None = None,
+        tool_thickness: float | None = None,
+        rest: ArrayLike | None = None,
+        refuse_unfamiliar: bool = True,
         time_budget: float = TIME_BUDGET,
         executor: Executor | None = None,
     ) -> None:
@@ -88,24 +99,30 @@ class ArmMemory(ArmFile):
             checks.whole("seed", seed, 0, 2**63 - 1),
         )
         self._learner = Learner(known, checks.whole("capacity", capacity, 100, MAX_CAPACITY), executor)
-        self._max_uncertainty = None if max_uncertainty is None else checks.positive("max_uncertainty", max_uncertainty)
-        self._time_budget = checks.positive("time_budget", time_budget)
-        self._width = len(self.joint_names)
+        self._width, self._time_budget = len(self.joint_names), checks.positive("time_budget", time_budget)
+        self._preferences = Preferences.checked(
+            self._width,
+            rest,
+            refuse_unfamiliar,
+            max_uncertainty=max_uncertainty,
+            thickness=thickness,
+            tool_thickness=tool_thickness,
+        )
         self._learning, self._swapping = threading.Lock(), threading.Lock()
         history = History.empty(self._width)
-        self._state = _State(history, self._snapshot(history, ()), 0)
+        self._state = _State(history, self._snapshot(history, Places()), 0)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle has locks and records of its own, and runs its fits in the caller's thread."""
         state = self._state
         plain = {name: value for name, value in vars(self).items() if name not in ("_learning", "_swapping")}
-        stored = state.history, state.snapshot.scene.unlearned, state.revision
+        stored = state.history, state.snapshot.places, state.revision
         return plain | {"_state": stored, "_learner": replace(self._learner, executor=None)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _learning=threading.Lock(), _swapping=threading.Lock())
-        history, unlearned, revision = state["_state"]
-        self._state = _State(history, self._snapshot(history, unlearned), revision)
+        history, places, revision = state["_state"]
+        self._state = _State(history, self._snapshot(history, places), revision)
 
     @property
     def ready(self) -> bool:
@@ -212,18 +229,17 @@ class ArmMemory(ArmFile):
         """Keep out of configurations like the rows of `joints`, or of a region. Returns the name to `lift` it by."""
         region = joints if isinstance(joints, Region) else Examples(joints)
         with self._swapping:
-            history, held = self._state.history, self._state.snapshot.scene.unlearned
+            held = self.unlearned
             names = {entry.name for entry in held}
             made_up = (f"{type(region).__name__.lower()}_{number}" for number in itertools.count(1))
-            until = history.current.times.max(initial=-np.inf)
-            entry = Unlearned(name or next(free for free in made_up if free not in names), region, float(until))
+            entry = Unlearned(name or next(free for free in made_up if free not in names), region)
             self._swap_unlearned((*held, entry))
         return entry.name
 
     def lift(self, name: str) -> None:
         """Undo the `unlearn` that has this name."""
         with self._swapping:
-            held = self._state.snapshot.scene.unlearned
+            held = self.unlearned
             if name not in (names := [entry.name for entry in held]):
                 raise EpigradError(
                     f"nothing is unlearned under the name {name!r}; there are: {', '.join(names) or 'none'}"
@@ -256,7 +272,7 @@ class ArmMemory(ArmFile):
     def solve(
         self, position: ArrayLike, orientation: ArrayLike | None = None, start: ArrayLike | None = None
     ) -> Solution:
-        """Joints that put the tool at a target, found from `start` (by default the middle of the range seen)."""
+        """Joints that put the tool at a target, found from `start` (by default `rest`, or the middle of the range seen)."""
         return self._solve(position, orientation, start, _FIRST_ROUND)
 
     def step(self, position: ArrayLike, orientation: ArrayLike | None, start: ArrayLike) -> Solution:
@@ -292,8 +308,30 @@ class ArmMemory(ArmFile):
         )
         return batch.solutions(fallback, lacks_of(state.history))
 
+    def plan(
+        self,
+        start: ArrayLike,
+        goal: ArrayLike | None = None,
+        *,
+        position: ArrayLike | None = None,
+        orientation: ArrayLike | None = None,
+    ) -> Plan:
+        """A short path from the joints `start` to the joints `goal`, or to a `position` with any or one `orientation`,
+        around all that is unlearned and through what is familiar."""
+        state, begin = self._state, checks.vector("start", start, self._width)
+        if (goal is None) == (position is None) or (position is None and orientation is not None):
+            raise EpigradError("plan takes either the joints of a goal, or a position with or without an orientation")
+        end = None if goal is None else checks.vector("goal", goal, self._width)
+        if not state.snapshot.ready:
+            return failure(Status.NOT_READY, begin, f"the memory is not ready: {lacks_of(state.history)}")
+        if end is None:
+            return plan_to_pose(
+                state.snapshot, begin, lambda seed: self._solve(position, orientation, seed, _FIRST_ROUND)
+            )
+        return plan_to_joints(state.snapshot, begin, end)
+
     def suggest(self, count: int = 1) -> Array:
-        """(count, n) configurations to measure next, within the limits and outside what was unlearned."""
+        """(count, n) configurations to measure next: within the limits, familiar, and outside what was unlearned."""
         state, count = self._state, checks.whole("count", count, 1, MAX_SUGGESTIONS)
         if state.snapshot.model is None and self._learner.known.limits is None:
             raise EpigradError("a memory that is not ready can suggest poses only if it was given joint limits")
@@ -311,32 +349,24 @@ class ArmMemory(ArmFile):
             "order": None if (order := learner.known.order) is None else [self.joint_names[joint] for joint in order],
             "seed": learner.known.seed,
             "capacity": learner.capacity,
-            "max_uncertainty": self._max_uncertainty,
             "history": state.history.pack(),
-            "unlearned": {str(number): entry.pack() for number, entry in enumerate(state.snapshot.scene.unlearned)},
+            **self._preferences.pack(),
+            **state.snapshot.places.pack(),
         }
 
     @classmethod
-    def unpack(
-        cls,
-        section: archive.Section,
-        *,
-        limits: ArrayLike | None = None,
-        max_uncertainty: float | None = None,
-        **options: Any,
-    ) -> "ArmMemory":
+    def unpack(cls, section: archive.Section, **options: Any) -> "ArmMemory":
         names = section.array("joint_names", (None,), str).tolist()
-        if limits is None and "limits" in section:
-            limits = section.array("limits", (len(names), 2), infinite=True)
-        if max_uncertainty is None and "max_uncertainty" in section:
-            max_uncertainty = section.value("max_uncertainty")
-        if options.get("order") is None and "order" in section:
-            options["order"] = section.array("order", (None,), str).tolist()
         saved = {"frame": section.value("frame", str), "capacity": section.value("capacity", int)}
-        arm = cls(names, limits, section.value("seed", int), max_uncertainty=max_uncertainty, **saved, **options)
-        history = History.unpack(section.section("history"), len(names))
-        arm._state = _State(history, arm._snapshot(history, ()), 0)
-        arm._swap_unlearned(tuple(map(Unlearned.unpack, section.section("unlearned").numbered())))
+        if "limits" in section:
+            saved["limits"] = section.array("limits", (len(names), 2), infinite=True)
+        if "order" in section:
+            saved["order"] = section.array("order", (None,), str).tolist()
+        given = {name: value for name, value in options.items() if value is not None}
+        arm = cls(names, seed=section.value("seed", int), **saved | Preferences.saved_in(section) | given)
+        history, places = History.unpack(section.section("history"), len(names)), Places.unpack(section, len(names))
+        check_unlearned(places.entries, len(names))
+        arm._state = _State(history, arm._snapshot(history, places), 1)
         return arm
 
     def _solve(self, position: Any, orientation: Any, start: Any, what: Array) -> Solution:
@@ -366,14 +396,14 @@ class ArmMemory(ArmFile):
             batch.retry_unreached(self._time_budget)
         return batch.solution(lacks_of(state.history))
 
-    def _snapshot(self, history: History, unlearned: tuple[Unlearned, ...]) -> Snapshot:
-        return snapshot_of(history, unlearned, self._learner.known, self._max_uncertainty)
+    def _snapshot(self, history: History, places: Places) -> Snapshot:
+        return snapshot_of(history, places, self._learner.known, self._preferences)
 
     def _swap(self, history: History) -> None:
         with self._swapping:
             old, snapshot = self._state.history, self._state.snapshot
             if history.model is not old.model or history.ready != old.ready:
-                snapshot = self._snapshot(history, snapshot.scene.unlearned)
+                snapshot = self._snapshot(history, snapshot.places)
             stored = history.settled is not old.settled or history.fresh is not old.fresh or history.detector.alarmed
             self._state = _State(
                 history, snapshot, self._state.revision + (stored or snapshot is not self._state.snapshot)
@@ -382,5 +412,6 @@ class ArmMemory(ArmFile):
     def _swap_unlearned(self, unlearned: tuple[Unlearned, ...]) -> None:
         check_unlearned(unlearned, self._width)
         state = self._state
-        snapshot = state.snapshot.with_unlearned(unlearned, state.history, self._learner.known.seed)
+        places = replace(state.snapshot.places, entries=unlearned)
+        snapshot = state.snapshot.with_places(places, state.history, self._learner.known.seed)
         self._state = _State(state.history, snapshot, state.revision + 1)

@@ -24,6 +24,8 @@ class Status(_Word):
     TOO_UNCERTAIN = "too uncertain"
     POSITION_ONLY = "position only"  # the arm has too few joints for this orientation; the position alone would do
     DISCONTINUOUS = "discontinuous"  # the target can be reached, but not by a small step from the one before
+    UNFAMILIAR = "unfamiliar"  # the arm would come closer to itself or to the floor than it has been
+    BLOCKED = "blocked"  # the target is allowed, but the way to it is not
 
 
 class Verdict(_Word):
@@ -74,6 +76,16 @@ class Solutions:
     stopped_at: int | None
     message: str
     orientation_uncertainty: Array
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Waypoints `joints` (N, n) for straight joint moves, with both ends. On failure there is only the start."""
+
+    success: bool
+    status: Status
+    joints: Array
+    message: str = ""
 
 
 @dataclass(frozen=True)

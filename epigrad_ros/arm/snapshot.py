@@ -6,29 +6,33 @@ import numpy as np
 
 from epigrad_ros.arm.calibration.model import Model, uncertainty_limit
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
-from epigrad_ros.arm.calibration.shortfall import advice, hidden_drift
+from epigrad_ros.arm.calibration.shortfall import NARROW, advice, hidden_drift
 from epigrad_ros.arm.ik.goal import TOLERANCE
 from epigrad_ros.arm.ik.seeds import SeedPool
 from epigrad_ros.arm.kinematics.chain import Chain, split_poses
-from epigrad_ros.arm.kinematics.forward_model import evaluated
+from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
 from epigrad_ros.arm.kinematics.joint_space import UNBOUNDED
 from epigrad_ros.arm.kinematics.record import MAX_AXES, MODEL, PERTURBATIONS
 from epigrad_ros.arm.online.history import History
+from epigrad_ros.arm.places import Places
+from epigrad_ros.arm.preferences import Preferences
 from epigrad_ros.arm.report import joint_facts
 from epigrad_ros.arm.results import JointFacts, Prediction
-from epigrad_ros.arm.scene.record import SEEDS
-from epigrad_ros.arm.scene.regions import Unlearned
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.scene.body import Body
+from epigrad_ros.arm.scene.examples import USUAL, ExampleClassifier
+from epigrad_ros.arm.scene.nearness_fit import DRAWS, ROWS, unfamiliarities, write_nearness
+from epigrad_ros.arm.scene.record import SCENE, SEEDS
 from epigrad_ros.arm.scene.scene import Scene
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import blank_record, put
+from epigrad_ros.compiled import blank_record, one_thread, put
 
 LEAST_SLACK = 4  # tolerances by which a descent that stalls, as at a singularity, may miss
 FEW_JOINTS_SLACK = 3.0  # held-out errors: with too few joints, a pose that the arm can take lies off the model by one
 STIFF = 0.01  # share of its largest gain, below which the arm cannot move its tool in some way
 MARGIN = 2.0  # held-out errors that the tool keeps from a region, so that the real tool stays out too
 MOSTLY_SURE = 0.05  # share of the limits in which answers may be refused as too uncertain without a word on why
-USUAL = 8_000  # poses against which examples are contrasted
-DRAWN_SHARE = 0.25  # at least this much of them is drawn evenly from the ranges seen
+PROBES = 256  # configurations that show where the body can be, and how fast it moves
 
 
 @dataclass(frozen=True)
@@ -42,11 +46,14 @@ class Snapshot:
     ready: bool
     oriented: bool
     model: Model | None
+    body: Body
+    places: Places
     scene: Scene
     limits: Array
     bounds: Array
     joints: tuple[JointFacts, ...] = ()
     seeds: SeedPool | None = None
+    rest: Array | None = None  # the posture that the user named
     advice: str = ""  # on how to become sure in the rest of the bounds
 
     @property
@@ -62,16 +69,26 @@ class Snapshot:
         orientation = orientations[row] if self.oriented else None
         return Prediction(positions[row], orientation, familiarity[row], epistemic + aleatoric, epistemic, aleatoric)
 
-    def with_unlearned(self, unlearned: tuple[Unlearned, ...], history: History, seed: int) -> "Snapshot":
+    def with_places(self, places: Places, history: History, seed: int) -> "Snapshot":
         """The same model, in another scene."""
-        model, usual, margin = self.model, None, np.inf
-        if model is not None and unlearned:
-            usual = _usual(history, model, max(entry.until for entry in unlearned), seed)
-            margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if self.ready else np.inf
-        scene = Scene.of(unlearned, self.record, usual, margin, seed)
+        model, rng = self.model, np.random.default_rng(seed)
+
+        def classify(examples: Array) -> ExampleClassifier | None:
+            assert model is not None
+            draws = self.draw(USUAL, np.random.default_rng(seed))
+            return ExampleClassifier.of(model.kinematics, examples, history.trusted.joints, draws, seed)
+
+        places = places.following(history, classify)
+        margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if model and self.ready else np.inf
+        scene = Scene.of(places.entries, self.record, self.body, self.draw(PROBES, rng), margin)
         if self.seeds is not None:
             self.seeds.write(scene)
-        return replace(self, scene=scene)
+        return replace(self, places=places, scene=scene)
+
+    def is_familiar(self, joints: Array) -> Array:
+        """Which rows of `joints` (N, n) lie well clear of all that the arm has been seen to avoid."""
+        model = self.record[0]
+        return unfamiliarities(self.record, joints) <= (model.edge_level if model.refusal_level < np.inf else np.inf)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Configurations spread evenly within the bounds; an unbounded joint over the range seen, or one turn."""
@@ -88,38 +105,52 @@ class Snapshot:
         return joints if self.model is None else self.model.kinematics.space.completed(joints)
 
 
-def snapshot_of(
-    history: History, unlearned: tuple[Unlearned, ...], known: PriorKnowledge, max_uncertainty: float | None
-) -> Snapshot:
-    """`max_uncertainty` (m) is the epistemic error beyond which answers are refused; by default the model's own."""
-    model, names, limits, seed, width = (
-        history.model,
-        known.joint_names,
-        known.limits,
-        known.seed,
-        len(known.joint_names),
-    )
+def snapshot_of(history: History, places: Places, known: PriorKnowledge, preferences: Preferences) -> Snapshot:
+    model, limits, seed, width = history.model, known.limits, known.seed, len(known.joint_names)
     record = blank_record(MODEL) if model is None else model.new_record()
-    empty = Scene.of((), record, None, np.inf, seed)
+    empty, body = Scene((), record, blank_record(SCENE)), Body.of(None, np.empty(0), None, preferences.tool_thickness)
+    put(record[0], sphere_count=1, comfort_level=np.inf, edge_level=np.inf, refusal_level=np.inf)
     if model is None:
         count, limits = min(width, MAX_AXES), np.tile([-np.inf, np.inf], (width, 1)) if limits is None else limits
         put(record[0], width=width, active_count=count, active=np.arange(count), unit=np.ones(width), limits=limits)
-        return Snapshot(record, False, False, None, empty, limits, limits).with_unlearned(unlearned, history, seed)
+        return Snapshot(record, False, False, None, body, places, empty, limits, limits).with_places(
+            places, history, seed
+        )
 
     kinematics, rng = model.kinematics, np.random.default_rng(seed)
     bounds, given = kinematics.space.bounds(limits, kinematics.active), kinematics.space.limits(limits)
-    stored = kinematics.space.wrapped(history.settled[~history.rejected].thinned(SEEDS // 2).joints)
+    trusted = history.settled[~history.rejected]
+    stored = kinematics.space.wrapped(trusted.thinned(SEEDS // 2).joints)
     lower, upper = np.clip(bounds, -UNBOUNDED, UNBOUNDED).T
     put(record[0], limits=given, lower=lower, upper=upper, accepted_miss=_accepted_miss(model, stored))
-    put(record[0], max_variance=(max_uncertainty or model.max_uncertainty) ** 2)
+    put(record[0], max_variance=(preferences.max_uncertainty or model.max_uncertainty) ** 2)
     put(record[0], perturbations=rng.standard_normal((PERTURBATIONS, MAX_AXES)))
-    facts = joint_facts(names, kinematics, limits)
-    snapshot = Snapshot(record, history.ready, model.oriented, model, empty, given, bounds, facts)
+    put(record[0], rest=stored.mean(axis=0) if preferences.rest is None else kinematics.space.wrapped(preferences.rest))
+    facts = joint_facts(known.joint_names, kinematics, limits)
+    snapshot = Snapshot(record, history.ready, model.oriented, model, body, places, empty, given, bounds, facts)
+    if not kinematics.non_rigid:
+        snapshot = _with_body(snapshot, kinematics, trusted, preferences, seed)
     seeds = SeedPool.of(record, np.vstack([np.clip(stored, *bounds.T), snapshot.draw(2 * SEEDS - len(stored), rng)]))
     words = hidden_drift(model, history.settled)
     if (unsure := 1 - seeds.certain[len(stored) :].mean()) > MOSTLY_SURE:
         words = f"it is too unsure in {unsure:.0%} of the joints' limits; {advice(model, known, bounds)}"
-    return replace(snapshot, seeds=seeds, advice=words).with_unlearned(unlearned, history, seed)
+    return replace(snapshot, seeds=seeds, rest=preferences.rest, advice=words).with_places(places, history, seed)
+
+
+def _with_body(
+    snapshot: Snapshot, kinematics: Kinematics, samples: Samples, preferences: Preferences, seed: int
+) -> Snapshot:
+    """Write the body of a chain into the record, and the memory of how near its parts have been."""
+    rng, space = np.random.default_rng(seed), kinematics.space
+    joints, even = space.wrapped(samples.thinned(ROWS).joints), snapshot.draw(DRAWS, rng)
+    body = Body.of(kinematics.chain, even[:PROBES], preferences.thickness, preferences.tool_thickness)
+    put(snapshot.record[0], spheres=body.spheres, sphere_count=len(body.spheres))
+    # Each joint takes its own values anew, or any within its limits if it has covered little of those.
+    shuffled = np.take_along_axis(joints, rng.integers(len(joints), size=even.shape), axis=0)
+    draws = space.completed(np.where(space.span < NARROW * np.ptp(even, axis=0), even, shuffled))
+    with one_thread():
+        write_nearness(snapshot.record, body, joints, draws, preferences.refuse_unfamiliar, seed)
+    return replace(snapshot, body=body)
 
 
 def _uniform(ranges: Array, count: int, rng: np.random.Generator) -> Array:
@@ -141,11 +172,3 @@ def _accepted_miss(model: Model, stored: Array) -> Array:
     if kinematics.readout is not None:  # it lies further off between the paths that it was shown than on them
         shares[shares == FEW_JOINTS_SLACK] *= max(model.max_uncertainty / uncertainty_limit(model.error), 1.0)
     return np.maximum(shares * errors, LEAST_SLACK * np.array(TOLERANCE))
-
-
-def _usual(history: History, model: Model, until: float, seed: int) -> Array:
-    """Poses that the arm takes. Later samples are left out: they must not make an unlearned place usual again."""
-    settled, space = history.settled, model.kinematics.space
-    stored = settled[(settled.times <= until) & ~history.rejected].thinned(int((1 - DRAWN_SHARE) * USUAL)).joints
-    drawn = _uniform(space.seen, USUAL - len(stored), np.random.default_rng(seed))
-    return np.vstack([stored, space.completed(drawn)])

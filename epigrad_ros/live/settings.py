@@ -36,6 +36,16 @@ class Settings:
     max_uncertainty: float = parameter(
         0.0, "Metres; a less certain IK answer is refused. 0 lets the memory choose.", (0.0, 1e6)
     )
+    thickness: float = parameter(
+        0.0, "Metres that the links reach from the line through the axes. 0 means 15% of its length.", (0.0, 20.0)
+    )
+    tool_thickness: float = parameter(0.0, "The same for the tool's point. 0 means 3% of that length.", (0.0, 20.0))
+    rest_posture: tuple[float, ...] = parameter(
+        (), "Where spare joints settle, one for each of joint_names. By default, the mean of the samples.", of=float
+    )
+    refuse_unfamiliar: bool = parameter(
+        True, "Whether to refuse poses closer to the arm itself, or to the floor, than its samples."
+    )
     time_budget: float = parameter(0.02, "Seconds to search before a target is called unreachable.", (1e-5, 10.0))
     max_joint_speed: float = parameter(
         1.0, "The speed limit of every trajectory, in rad/s or m/s.", (1e-3, 1e3), live=True
@@ -55,6 +65,8 @@ class Settings:
             for name in ("lower_limits", "upper_limits"):
                 if (given := len(getattr(self, name))) != count:
                     raise EpigradError(f"parameter {name} has {given} values; joint_names has {count}")
+        if self.rest_posture and len(self.rest_posture) != count:
+            raise EpigradError(f"parameter rest_posture has {len(self.rest_posture)} values; joint_names has {count}")
         for name, names in (("command_joints", self.command_joints), ("joint_order", self.joint_order)):
             if len(set(names)) < len(names):
                 raise EpigradError(f"parameter {name} names a joint twice")

@@ -116,7 +116,7 @@ class NodeState:
             settings.seed,
             frame=settings.frame_id,
             capacity=settings.capacity,
-            **self._options(),
+            **self._options(names),
         )
 
     def unpack_arm(self, section: Section) -> ArmMemory:
@@ -130,16 +130,21 @@ class NodeState:
         limits = settings.limits
         if limits is not None:
             limits = limits[[settings.joint_names.index(name) for name in names]]
-        arm = ArmMemory.unpack(section, limits=limits, **self._options())
+        arm = ArmMemory.unpack(section, limits=limits, **self._options(names))
         if settings.frame_id and arm.frame and arm.frame != settings.frame_id:
             raise EpigradError(f"its samples are in '{arm.frame}', but frame_id is '{settings.frame_id}'")
         return arm
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self, names: Sequence[str]) -> dict[str, Any]:
         settings = self.settings
+        rest = dict(zip(settings.joint_names, settings.rest_posture, strict=False))
         return {
             "order": settings.joint_order or None,
             "max_uncertainty": settings.max_uncertainty or None,
+            "thickness": settings.thickness or None,
+            "tool_thickness": settings.tool_thickness or None,
+            "rest": [rest[name] for name in names] if rest else None,
+            "refuse_unfamiliar": settings.refuse_unfamiliar,
             "time_budget": settings.time_budget,
             "executor": self.executor,
         }

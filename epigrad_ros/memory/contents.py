@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from epigrad_ros import checks
 from epigrad_ros.archive import Section
@@ -16,6 +17,7 @@ from epigrad_ros.memory.tuning import MAX_FEATURES, MAX_SCALE, Settings, Tuning,
 KEPT = 4096  # rows kept beside the matrix, to tune and calibrate on
 GROWTH = 1.25  # small batches bring a new tuning only once the samples have grown by this factor, so they are cheap
 DRIFT = 0.25  # or once the samples' centre has moved by this many spreads, or their spread by this share
+RELEARNED = 0.5  # share of its distance from the stored rows, within which a new sample brings an unlearned row back
 LEAST_PRIOR = 1e-14  # of the matrix's trace: a smaller prior is lost in rounding, which may then leave it indefinite
 UNMERGEABLE = (
     "the memories have different projections, and the other no longer holds all its rows; "
@@ -70,6 +72,7 @@ class Contents:
     """`gram` is `ΦᵀΦ` of the samples. While `whole`, the digest holds every one and nothing was unlearned.
 
     Unlearning sets `edge_limit`: the rim of each hole would otherwise lift the edge of the familiar over earlier holes.
+    It also keeps the rows that were `unlearned`, until their place is learned again.
     """
 
     settings: Settings
@@ -79,6 +82,7 @@ class Contents:
     whole: bool
     tuned_count: int
     edge_limit: float = np.inf
+    unlearned: Array | None = None
 
     @classmethod
     def of(cls, samples: Array, settings: Settings) -> "Contents":
@@ -104,6 +108,29 @@ class Contents:
         return replace(self.settings, scale=self.tuning.scale, centre=self.tuning.centre, spread=self.tuning.spread)
 
     def plus(self, samples: Array) -> "Contents":
+        return replace(self._plus(samples), unlearned=self.unlearned_beside(samples))
+
+    def merged(self, other: "Contents") -> "Contents":
+        left = (self.unlearned_beside(other.digest.rows), other.unlearned_beside(self.digest.rows))
+        return self._merged(other).noting(*left)
+
+    def noting(self, *unlearned: Array | None) -> "Contents":
+        """With these as the unlearned rows. Past `KEPT`, the last stay."""
+        parts = [rows for rows in unlearned if rows is not None and len(rows)]
+        return replace(self, unlearned=np.vstack(parts)[-KEPT:] if parts else None)
+
+    def unlearned_beside(self, samples: Array) -> Array | None:
+        """The unlearned rows whose place `samples` do not learn again, by lying much closer than any stored row."""
+        if self.unlearned is None:
+            return None
+        rows, new, stored = map(self.tuning.whiten, (self.unlearned, samples, self.digest.rows))
+        distances = KDTree(new).query(rows)[0]
+        near = distances < RELEARNED * np.linalg.norm(rows - stored[0], axis=1)
+        if near.any() and self.digest.count:
+            near[near] = distances[near] < RELEARNED * KDTree(stored).query(rows[near])[0]
+        return None if near.all() else self.unlearned[~near]
+
+    def _plus(self, samples: Array) -> "Contents":
         if not self.digest.count:
             return Contents.of(samples, self.settings)
         digest = self.digest + Digest.of(samples, self.settings.seed + self.digest.count)
@@ -118,7 +145,7 @@ class Contents:
         gram = contents.gram + _gram(contents.tuning, samples)
         return replace(contents, gram=gram, digest=digest, whole=self.whole and digest.count <= KEPT)
 
-    def merged(self, other: "Contents") -> "Contents":
+    def _merged(self, other: "Contents") -> "Contents":
         if self.whole and other.whole:
             return Contents.of(np.vstack([self.digest.rows, other.digest.rows]), self.settings)
         if not self.digest.count:
@@ -159,7 +186,7 @@ class Contents:
 
     def pack(self) -> dict[str, Any]:
         own = {"gram": self.gram, "whole": self.whole, "tuned_count": self.tuned_count, "edge_limit": self.edge_limit}
-        return {**own, **self.tuning.pack(), **self.digest.pack()}
+        return {**own, "unlearned": self.unlearned, **self.tuning.pack(), **self.digest.pack()}
 
     @classmethod
     def unpack(cls, section: Section, settings: Settings) -> "Contents":
@@ -180,6 +207,8 @@ class Contents:
         whole = section.value("whole", bool) and digest.count == len(digest.rows)
         edge_limit = section.value("edge_limit", infinite=True)
         contents = cls(settings, tuning, gram, digest, whole, section.value("tuned_count", int), edge_limit)
+        if "unlearned" in section:
+            contents = contents.noting(checks.finite("unlearned", section.array("unlearned", (None, columns))))
         if np.linalg.eigvalsh(gram)[0] < -contents.prior / 2:
             raise EpigradError("its matrix is not positive definite")
         return contents

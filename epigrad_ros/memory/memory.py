@@ -1,6 +1,7 @@
 """`Memory`: the paper's associative memory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from epigrad_ros.memory.projection import features_of
 from epigrad_ros.memory.recall import Query, Recall
 from epigrad_ros.memory.shift import Shift, shift_of
 from epigrad_ros.memory.tuning import Settings
-from epigrad_ros.memory.unlearning import subtracted, worn_away
+from epigrad_ros.memory.unlearning import noted, subtracted, without_unlearned, worn_away
 from epigrad_ros.saving import Inventory, Saveable
 from epigrad_ros.writing import FilePath
 
@@ -35,6 +36,19 @@ class Spectrum:
 
     eigenvalues: Array
     terms: Array
+
+
+@dataclass(frozen=True)
+class _Learned:
+    """Learning adds to the `contents`. What queries need is worked out at the first one."""
+
+    contents: Contents
+    queries: dict[str, Query] = field(default_factory=dict)
+
+    @cached_property
+    def landscape(self) -> Landscape:
+        with one_thread():
+            return without_unlearned(self.contents)
 
 
 class Memory(Saveable):
@@ -63,12 +77,12 @@ class Memory(Saveable):
         spread: ArrayLike | None = None,
     ) -> None:
         self._settings = Settings(seed, features, scale, prior, centre, spread)  # type: ignore[arg-type]
-        self._state: tuple[Landscape, dict[str, Query]] | None = None
+        self._state: _Learned | None = None
 
     @property
     def count(self) -> int:
         """How many samples are stored."""
-        return self.landscape.contents.digest.count if self._state else 0
+        return self._state.contents.digest.count if self._state else 0
 
     @property
     def scale(self) -> float:
@@ -86,11 +100,11 @@ class Memory(Saveable):
     @property
     def landscape(self) -> Landscape:
         """`U` in whitened units, with the `weights` and `root` that compiled code needs."""
-        return self._learned()[0]
+        return self._learned().landscape
 
     def learn(self, samples: ArrayLike) -> "Memory":
         """Add `samples`, `(N, d)`, to those stored (Algorithm A1)."""
-        contents = self.landscape.contents if self._state else None
+        contents = self._state.contents if self._state else None
         rows = checks.table("samples", samples, len(contents.tuning.centre) if contents else None)
         if not len(rows):
             return self
@@ -108,7 +122,9 @@ class Memory(Saveable):
         if not len(rows):
             return self
         with one_thread():
-            return self._store(worn_away(land, rows) if rate is None else subtracted(land, rows, rate))
+            if rate is not None:
+                return self._store(subtracted(land, rows, rate))
+            return self._store(noted(worn_away(land, rows), checks.table("samples", samples, rows.shape[1])))
 
     def merge(self, other: "Memory") -> "Memory":
         """Add what `other` has stored, as if its samples had been learned here. `other` stays as it is."""
@@ -201,7 +217,7 @@ class Memory(Saveable):
 
     def pack(self) -> dict[str, Any]:
         """The arrays that `unpack` reads, for a file that holds several memories."""
-        return {"settings": self._settings.pack(), "contents": self.landscape.contents.pack() if self._state else None}
+        return {"settings": self._settings.pack(), "contents": self._state.contents.pack() if self._state else None}
 
     @classmethod
     def unpack(cls, section: archive.Section) -> "Memory":
@@ -226,10 +242,10 @@ class Memory(Saveable):
         }
 
     def _store(self, contents: Contents) -> "Memory":
-        self._state = Landscape(contents), {}
+        self._state = _Learned(contents)
         return self
 
-    def _learned(self) -> tuple[Landscape, dict[str, Query]]:
+    def _learned(self) -> _Learned:
         if not self._state:
             raise EpigradError("the memory is empty; call learn(samples) first")
         return self._state
@@ -239,7 +255,8 @@ class Memory(Saveable):
         return land, land.tuning.whiten(checks.table(name, points, len(land.tuning.centre)))
 
     def _query(self, clamp: Any) -> Query:
-        land, queries = self._learned()
+        learned = self._learned()
+        land, queries = learned.landscape, learned.queries
         key = repr(clamp.tolist() if isinstance(clamp, np.ndarray) else clamp)
         if (query := queries.get(key)) is None:
             if len(queries) >= CACHED_QUERIES:

@@ -25,11 +25,13 @@ def sigmoid(x: float) -> float:
     """Equation 9, to 1e-15, in plain arithmetic: a call to `exp` would keep the loop around it from vectorising.
 
     `exp(x / 32)` is the ratio `above / below` of a Padé approximant; five squarings undo the division.
+    A single-precision `x` stays so, which is twice as fast and good to 1e-6.
     """
-    r = min(max(x, -SATURATION), SATURATION) / 32
+    real = type(x)
+    r = min(max(x, real(-SATURATION)), real(SATURATION)) * real(1 / 32)
     s = r * r
-    even = 1 + s * (1 / 9 + s * (1 / 1008))
-    odd = r * (1 / 2 + s * (1 / 72 + s * (1 / 30240)))
+    even = real(1) + s * (real(1 / 9) + s * real(1 / 1008))
+    odd = r * (real(1 / 2) + s * (real(1 / 72) + s * real(1 / 30240)))
     above, below = even + odd, even - odd
     for _ in range(5):
         above *= above

@@ -20,6 +20,7 @@ STRAYS = 0.1  # this share of the samples may stay familiar: noise carries some 
 LEAST_SMOOTHING = 1e-5  # so that exact samples cover the gaps between them
 CEILING = 2.0  # its `U = 1`, at which a sample is done, in units of the edge of the familiar
 COVERED = 0.25  # at the rim of the samples, their density ratio has fallen to about this share of its usual value
+NOTED = 256  # rows of one call that are kept in mind
 GONE = 3.0  # a kept row whose `U` rises by this factor has been unlearned with the samples
 
 
@@ -41,6 +42,24 @@ def worn_away(landscape: Landscape, samples: Array) -> Contents:
             break
         landscape = Landscape(_with_gram(landscape, _algorithm_a3(landscape, samples, rate)))
     return landscape.contents
+
+
+def noted(contents: Contents, samples: Array) -> Contents:
+    """`contents`, keeping in mind those of the `samples` (N, d), in their own units, that are now unfamiliar."""
+    landscape, some = Landscape(contents), draw(samples, NOTED, np.random.default_rng(0))
+    rows = contents.tuning.whiten(some)
+    return contents.noting(contents.unlearned, some[~landscape.familiar(rows, landscape.values(rows))])
+
+
+def without_unlearned(contents: Contents) -> Landscape:
+    """The landscape of `contents`, with all worn away again that later samples elsewhere have made familiar."""
+    landscape = Landscape(contents)
+    for _ in range(0 if contents.unlearned is None else ROUNDS):
+        rows = contents.tuning.whiten(contents.unlearned)
+        if not (back := landscape.familiar(rows, landscape.values(rows))).any():
+            break
+        landscape = Landscape(worn_away(landscape, rows[back]))
+    return landscape
 
 
 def _algorithm_a3(landscape: Landscape, samples: Array, rate: float) -> Array:

@@ -97,6 +97,14 @@ def explored(arm: SimulatedArm, count: int, rng: np.random.Generator) -> np.ndar
     return np.vstack(moves)[:count]
 
 
+def swept(arm, rng, count=3000):
+    """A memory that has observed the simulator's sweep as the node does: noisy, every third reading, a few at a time."""
+    joints, memory = explored(arm, count, rng)[::3], ArmMemory(arm.joint_names, arm.limits)
+    for rows in np.array_split(np.arange(len(joints)), 20):
+        memory.observe(joints[rows], *arm.measure(joints[rows], rng, *NOISE), 0.06 * rows)
+    return memory
+
+
 def miss(body, joints, position, orientation=None):
     """How far from a target the tool truly is at `joints`, in metres and radians."""
     positions, orientations = body.poses(np.array([joints]))

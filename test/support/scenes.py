@@ -5,8 +5,10 @@ import itertools
 
 import numpy as np
 
+from epigrad_ros import ArmMemory
 from epigrad_ros.arm import ToolBox
 from epigrad_ros.simulation import SimulatedArm
+from support.arms import NOISE, wandering
 
 FLOOR = ([-3, -3, -1], [3, 3, 0])
 SCENES = {  # boxes, by two corners (m)
@@ -17,6 +19,7 @@ SCENES = {  # boxes, by two corners (m)
     ],
     "table": [([0.35, -0.5, 0.2], [1.0, 0.5, 0.25])],
     "floor": [FLOOR],
+    "table top": [([-3, -3, -1], [3, 3, 0.05])],  # the manual's
 }
 STRIDE = 0.01  # rad between PyBullet's looks at a move
 
@@ -70,6 +73,48 @@ def free_joints(arm, count, rng):
     """Random configurations in which the arm touches nothing."""
     joints = arm.random_joints(2 * count + 20, rng)
     return joints[~touches(arm, joints)][:count]
+
+
+def learned_freely(arm, count, rng, smooth=False, **options):
+    """A memory of noisy samples in which the arm touched nothing: random ones, or the free part of a smooth motion."""
+    joints = wandering(arm, count, rng) if smooth else free_joints(arm, count, rng)
+    joints = joints[~touches(arm, joints)]
+    return ArmMemory(arm.joint_names, arm.limits, **options).learn(joints, *arm.measure(joints, rng, *NOISE))
+
+
+def free_answers(arm, memory, count, oriented, rng):
+    """Ask for free targets from free starts. Returns the shares answered, and of those that touch."""
+    goals, starts = free_joints(arm, count, rng), free_joints(arm, count, rng)
+    positions, orientations = arm.poses(goals)
+    answers = memory.solve_many(positions, orientations if oriented else None, starts)
+    return answers.success.mean(), touches(arm, answers.joints[answers.success]).mean()
+
+
+def circle(count):
+    """Targets (count, 3) once round a circle in front of a Panda."""
+    angles = 2 * np.pi * np.arange(1, count + 1) / count
+    return np.array([0.45, 0, 0.4]) + 0.15 * np.column_stack([np.cos(angles), np.sin(angles), np.sin(angles) / 2])
+
+
+def cycled(solve, targets, orientation, start, laps):
+    """The joints (laps, targets, n) of going through `targets` again and again, each from the last answer."""
+    rows = [start]
+    for target in np.tile(targets, (laps, 1)):
+        answer = solve(target, orientation, rows[-1])
+        assert answer.success, answer.message
+        rows.append(answer.joints)
+    return np.reshape(rows[1:], (laps, len(targets), -1))
+
+
+def chained_moves(arm, memory, targets, orientation=None):
+    """Go from home to each of `targets` that `solve_path` accepts. Returns whether each such move touched."""
+    joints, touched = arm.home, []
+    for target in targets:
+        path = memory.solve_path([target], orientation and [orientation], joints)
+        if path.success.all():
+            touched.append(arm.collides(along([joints, path.joints[0]])).any())
+            joints = path.joints[0]
+    return np.array(touched)
 
 
 def along(waypoints):

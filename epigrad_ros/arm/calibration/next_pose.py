@@ -21,7 +21,13 @@ def suggest(snapshot: Snapshot, visited: Array, count: int, rng: np.random.Gener
     """`count` allowed configurations, each chosen as if those before it had been measured."""
     pool = snapshot.draw(max(CANDIDATES, 4 * count), rng)
     ranges = np.maximum(np.ptp(pool, axis=0), 1e-9)
-    if not len(pool := pool[snapshot.scene.allows(pool)]):
+
+    def allowed(joints: Array) -> Array:
+        return joints[snapshot.scene.allows(joints) & snapshot.is_familiar(joints)]
+
+    if len(pool := allowed(pool)) < CLIMBERS and snapshot.model:  # little is familiar, so climb from the samples
+        pool = np.vstack([pool, allowed(visited)])
+    if not len(pool):
         raise EpigradError("no configuration within the limits was found outside what was unlearned")
     model = snapshot.model if snapshot.ready else None
     gain = _Information(model, pool, ranges) if model else _Distance(visited, ranges)
@@ -32,7 +38,7 @@ def suggest(snapshot: Snapshot, visited: Array, count: int, rng: np.random.Gener
             best = candidates[np.argsort(-gain.of(candidates))[:CLIMBERS]]
             perturbations = FIRST_STRIDE * 0.7**climb * ranges * rng.standard_normal((OFFSPRING, *best.shape))
             varied = snapshot.completed(np.clip((best + perturbations).reshape(-1, len(ranges)), *snapshot.bounds.T))
-            candidates = np.vstack([best, varied[snapshot.scene.allows(varied)]])
+            candidates = np.vstack([best, allowed(varied)])
         chosen.append(candidates[gain.of(candidates).argmax()])
         gain.add(chosen[-1])
     return np.array(chosen)

@@ -9,15 +9,21 @@ from epigrad_ros.arm.ik.goal import longest_move, null_space_dimension
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
 from epigrad_ros.arm.kinematics.forward import copy
 from epigrad_ros.arm.kinematics.record import MAX_AXES, REAL
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, vector_at
 from epigrad_ros.arm.kinematics.uncertainty import POSITION, epistemic
-from epigrad_ros.arm.scene.checks import depth_in_unlearned, is_move_clear, tool_gap
+from epigrad_ros.arm.scene.checks import box_gap, depth_in_unlearned
+from epigrad_ros.arm.scene.moves import clear_share
+from epigrad_ros.arm.scene.nearness import unfamiliarity
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 
 # The codes of `results.Status`, and one for a request with a bad number.
-SOLVED, NOT_READY, UNREACHABLE, UNLEARNED, TOO_UNCERTAIN, POSITION_ONLY, DISCONTINUOUS, INVALID = range(8)
+SOLVED, NOT_READY, UNREACHABLE, UNLEARNED, TOO_UNCERTAIN, POSITION_ONLY, DISCONTINUOUS = range(7)
+UNFAMILIAR, BLOCKED, INVALID = range(7, 10)
 
-# An answer's penalty is zero if it is all that could be asked. From `UNCERTAIN_PENALTY` on, it may not be given.
-JUMP_PENALTY, UNCERTAIN_PENALTY, UNLEARNED_PENALTY, STEP_PENALTY = 100.0, 1e3, 1e4, 1e9
+# An answer's penalty is zero if it is all that could be asked, and below these its excess of log U.
+MARGIN_PENALTY, JUMP_PENALTY = 100.0, 200.0
+# From the first of these on, it may not be given.
+BLOCKED_PENALTY, UNFAMILIAR_PENALTY, UNCERTAIN_PENALTY, UNLEARNED_PENALTY, STEP_PENALTY = 1e3, 2e3, 3e3, 1e4, 1e9
 
 SLIDE_STEPS = 10
 SLIDE_LENGTH, PATH_SLIDE_LENGTH = 0.35, 0.05  # rad
@@ -28,22 +34,24 @@ _new_slide = on_stack(record_type(("best", REAL, (MAX_JOINTS,)), ("heading", REA
 @routine
 def penalty_of(model: Record, scene: Record, goal: Record, work: Record, answer: Record) -> float:
     """What speaks against the `answer` that `descend` has just left: too long a step, an unlearned place, too much
-    uncertainty, or an unlearned place close by. Leaves its covariance in `work`."""
-    joints = answer.joints
+    uncertainty, an unfamiliar pose, a blocked way, or an unlearned place close by. Leaves its covariance in `work`."""
+    joints, answer.unfamiliarity = answer.joints, unfamiliarity(model, work)
     if goal.max_step < np.inf and longest_move(model, goal, joints) > goal.max_step:
         return STEP_PENALTY
-    depth = depth_in_unlearned(model, scene, work, joints) if scene.has_regions else -np.inf
+    depth, within_margin = depth_in_unlearned(model, scene, work, joints) if scene.has_regions else (0.0, 0.0)
     if not depth <= 0:
         return UNLEARNED_PENALTY + depth
     variance = epistemic(model, work, POSITION)
     if not variance <= model.max_variance:
         return UNCERTAIN_PENALTY + math.log(variance / model.max_variance)
-    if goal.check_move and scene.has_regions:
-        if not is_move_clear(model, scene, work, goal.start, joints):
-            return UNLEARNED_PENALTY
-        if goal.on_path:
-            return 0.0
-    return max(depth + scene.avoidance_margin, 0.0)
+    excess = answer.unfamiliarity - model.refusal_level
+    if excess > 0 and not goal.on_path:  # a path may lead out of an unfamiliar pose
+        return UNFAMILIAR_PENALTY + excess
+    if goal.check_move and clear_share(model, scene, goal.start, joints, model.refusal_level, 0.0) < 1:
+        return UNFAMILIAR_PENALTY + excess if excess > 0 else BLOCKED_PENALTY
+    if goal.on_path:
+        return 0.0
+    return MARGIN_PENALTY + within_margin if within_margin > 0 else max(answer.unfamiliarity - goal.comfort, 0.0)
 
 
 @routine
@@ -74,16 +82,16 @@ def slide(model: Record, scene: Record, goal: Record, work: Record, answer: Reco
             if null_space_dimension(model, goal) == 1:  # the self-motion is a curve, and both ways lead uphill
                 break
             copy(model.perturbations[step], heading, len(active))
-        if penalty == 0:
+        if penalty < MARGIN_PENALTY:  # the last trial, so `work` is its own
             break
     copy(best, joints, model.width)
     return penalty
 
 
 @inlined
-def is_target_unlearned(scene: Record, goal: Record) -> bool:
-    for region in range(scene.tool_region_count):  # noqa: SIM110  (numba compiles no generators)
-        if tool_gap(scene, region, goal.target) <= 0:
+def is_target_unlearned(model: Record, scene: Record, goal: Record) -> bool:
+    for box in range(scene.box_count):
+        if box_gap(scene, box, vector_at(goal.target, 0, ORIGIN)) <= scene.clearances[box, model.sphere_count - 1]:
             return True
     return False
 
@@ -91,8 +99,10 @@ def is_target_unlearned(scene: Record, goal: Record) -> bool:
 @inlined
 def status_of(penalty: float) -> int:
     """The code for the least penalty found, which is infinite if no attempt reached the goal."""
-    if penalty < UNCERTAIN_PENALTY:
-        return SOLVED
+    if penalty < UNFAMILIAR_PENALTY:
+        return SOLVED if penalty < BLOCKED_PENALTY else BLOCKED
+    if penalty < UNLEARNED_PENALTY:
+        return UNFAMILIAR if penalty < UNCERTAIN_PENALTY else TOO_UNCERTAIN
     if penalty < STEP_PENALTY:
-        return TOO_UNCERTAIN if penalty < UNLEARNED_PENALTY else UNLEARNED
+        return UNLEARNED
     return DISCONTINUOUS if penalty == STEP_PENALTY else UNREACHABLE

@@ -194,7 +194,11 @@ def explain(figures: list[float], lacks: str) -> str:
         case Status.UNREACHABLE:
             return f"the target is out of reach within the joint limits; {miss}"
         case Status.UNLEARNED:
-            return "the target, or every way found to reach it, lies in what was unlearned"
+            return "the target, or the arm in every pose found that reaches it, lies in what was unlearned"
+        case Status.UNFAMILIAR:
+            return "in every pose found, the arm comes closer to itself or to the floor than in its samples"
+        case Status.BLOCKED:
+            return "the straight move there leads through what is unlearned or unfamiliar; plan a way around"
         case Status.TOO_UNCERTAIN:
             return f"this far from the samples it could miss by {1e3 * uncertainty:.3g} mm; measure nearer the target"
         case Status.POSITION_ONLY:

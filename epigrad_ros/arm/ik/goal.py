@@ -25,11 +25,14 @@ GOAL = record_type(
     ("max_step", REAL),  # radians that a joint may move from the start
     ("check_move", INT),  # whether the straight move from the start must be clear too
     ("on_path", INT),  # whether this is one small step of many
+    ("comfort", REAL),  # the log U with which an answer is familiar enough
 )
 ANSWER = record_type(
     ("joints", REAL, (MAX_JOINTS,)),
     ("miss", REAL, (2,)),  # squared, in metres and radians
     ("initial_error", REAL),  # squared, of the seed from which it descended
+    ("settling", INT),  # whether the next descent leans towards the rest posture
+    ("unfamiliarity", REAL),  # log U
 )
 new_goal, new_answer = on_stack(GOAL), on_stack(ANSWER)
 

@@ -8,6 +8,7 @@ from epigrad_ros.arm.kinematics.chain import split_poses
 from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.kinematics.record import PERTURBATIONS, SINGLE
 from epigrad_ros.arm.kinematics.transforms import ORIGIN, TURN
+from epigrad_ros.arm.scene.nearness_fit import unfamiliarities
 from epigrad_ros.arm.scene.record import SEEDS
 from epigrad_ros.arm.scene.scene import Scene
 from epigrad_ros.checks import Array
@@ -23,23 +24,25 @@ new_ranking = on_stack(record_type(("costs", SINGLE, (SEEDS,)), ("keys", np.int3
 
 @dataclass(frozen=True)
 class SeedPool:
-    """Candidate `joints` (N, n), their `poses` (N, 7) as the kernel compares them, and which are `certain` enough."""
+    """Candidate `joints` (N, n), their `poses` (N, 7) as the kernel compares them, which are `certain` enough, and which are `familiar`."""
 
     joints: Array
     poses: Array
     certain: Array
+    familiar: Array
 
     @classmethod
     def of(cls, model_record: Array, joints: Array) -> "SeedPool":
         model, found = model_record[0], evaluated(model_record, joints, parts=1)
         positions, orientations = split_poses(found.poses)
         poses = np.hstack([(positions - model.centre) / model.length_scale, orientations])
-        return cls(joints, poses, np.einsum("nii->n", found.covariances[:, 0]) <= model.max_variance)
+        certain = np.einsum("nii->n", found.covariances[:, 0]) <= model.max_variance
+        return cls(joints, poses, certain, unfamiliarities(model_record, joints) <= model.edge_level)
 
     def write(self, scene: Scene) -> None:
-        """Give `scene` its seeds: the first of the pool that it allows and that are certain enough, then others."""
+        """Give `scene` its seeds: the first of the pool that it allows and that are certain and familiar, then others."""
         model = scene.model_record[0]
-        best = np.argsort(~(scene.allows(self.joints) & self.certain), kind="stable")[:SEEDS]
+        best = np.lexsort([~self.familiar, ~(scene.allows(self.joints) & self.certain)])[:SEEDS]
         active = self.joints[best][:, model.active[: model.active_count]]
         put(scene.record[0], seed_poses=self.poses[best].T, seed_joints=active.T)
 

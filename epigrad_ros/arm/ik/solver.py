@@ -5,18 +5,21 @@ import math
 import numpy as np
 
 from epigrad_ros.arm.ik.acceptance import (
+    BLOCKED_PENALTY,
     INVALID,
     JUMP_PENALTY,
+    MARGIN_PENALTY,
     SOLVED,
     STEP_PENALTY,
     UNCERTAIN_PENALTY,
+    UNFAMILIAR_PENALTY,
     UNLEARNED,
     is_target_unlearned,
     penalty_of,
     slide,
     status_of,
 )
-from epigrad_ros.arm.ik.descent import FEW_STALLS, MANY_STALLS, descend, squared_error
+from epigrad_ros.arm.ik.descent import FEW_STALLS, MANY_STALLS, descend, locate_answer, squared_error
 from epigrad_ros.arm.ik.goal import (
     FIRST_ATTEMPT,
     LAST_ATTEMPT,
@@ -36,6 +39,7 @@ from epigrad_ros.arm.ik.seeds import (
     take_best_seed,
     unwind,
 )
+from epigrad_ros.arm.ik.steering import steer
 from epigrad_ros.arm.kinematics.forward import copy
 from epigrad_ros.arm.kinematics.radius import radius_95
 from epigrad_ros.arm.kinematics.record import workspace
@@ -59,6 +63,7 @@ def _attempt(
     model: Record, scene: Record, goal: Record, work: Record, answer: Record, ranking: Record, attempt: int
 ) -> bool:
     """Descend from the start (attempt 0), from near it, or from the next best remembered seed."""
+    answer.settling = attempt == 0
     if attempt <= PERTURBED_STARTS:
         seed_near_start(model, goal, attempt, answer.joints)
         give_up = FAR_START if goal.oriented and not (attempt or goal.on_path) else np.inf
@@ -73,6 +78,21 @@ def _attempt(
     return reached
 
 
+@inlined
+def _improved(model: Record, scene: Record, goal: Record, work: Record, answer: Record, to_beat: float) -> float:
+    """The penalty of an answer that has reached the goal, after what the spare joints can do for it."""
+    penalty = penalty_of(model, scene, goal, work, answer)
+    if penalty == 0 or penalty >= STEP_PENALTY or null_space_dimension(model, goal) <= 0:
+        return penalty
+    if answer.unfamiliarity > goal.comfort and not goal.on_path:
+        steer(model, goal, work, answer)
+        penalty = penalty_of(model, scene, goal, work, answer)
+    is_steered = penalty < MARGIN_PENALTY or (UNFAMILIAR_PENALTY <= penalty < UNCERTAIN_PENALTY and not goal.on_path)
+    if not is_steered and penalty < to_beat:
+        penalty = slide(model, scene, goal, work, answer, penalty)
+    return penalty
+
+
 @routine
 def _search(model: Record, scene: Record, goal: Record, work: Record, answer: Record, first: int, last: int) -> float:
     """Make the attempts from `first` to before `last`, leave the best in `answer`, and return its penalty."""
@@ -81,12 +101,12 @@ def _search(model: Record, scene: Record, goal: Record, work: Record, answer: Re
     copy(goal.start, answer.joints, model.width)
     copy(goal.start, best.joints, model.width)
     for attempt in range(first, last):
-        best_is_a_jump = JUMP_PENALTY <= least_penalty < UNCERTAIN_PENALTY
+        best_is_a_jump = JUMP_PENALTY <= least_penalty < BLOCKED_PENALTY
         retry_nearby = start_is_close and (answers == 0 or best_is_a_jump)
         if 0 < attempt <= PERTURBED_STARTS and not retry_nearby:
             continue
         if attempt > PERTURBED_STARTS and not ranked:
-            if start_is_close and least_penalty < UNCERTAIN_PENALTY:  # the start's own branch will do
+            if start_is_close and least_penalty < BLOCKED_PENALTY:  # the start's own branch will do
                 break
             rank_seeds(model, scene, goal, ranking)
             ranked = True
@@ -101,22 +121,21 @@ def _search(model: Record, scene: Record, goal: Record, work: Record, answer: Re
                 copy(answer.joints, best.joints, model.width)
             continue
         answers += 1
-        penalty = penalty_of(model, scene, goal, work, answer)
-        worth_sliding = penalty < STEP_PENALTY and (answers <= ANSWERS_TO_SLIDE or penalty < least_penalty)
+        stays_near = start_is_close and not ranked and not goal.on_path
+        goal.comfort = model.edge_level if stays_near else model.comfort_level
+        penalty = _improved(model, scene, goal, work, answer, np.inf if answers <= ANSWERS_TO_SLIDE else least_penalty)
+        if stays_near and penalty < MARGIN_PENALTY and longest_move(model, goal, answer.joints) > JUMP:
+            penalty = JUMP_PENALTY + penalty + longest_move(model, goal, answer.joints)
         if penalty == 0:
-            should_stay_near = start_is_close and not ranked and not goal.on_path
-            if not should_stay_near or longest_move(model, goal, answer.joints) <= JUMP:
-                return 0.0
-            penalty = JUMP_PENALTY + longest_move(model, goal, answer.joints)
-        elif worth_sliding and null_space_dimension(model, goal) > 0:
-            penalty = slide(model, scene, goal, work, answer, penalty)
+            return 0.0
         if penalty < least_penalty:
             least_penalty = penalty
             copy(answer.joints, best.joints, model.width)
-        if least_penalty == 0 or answers >= (ENOUGH_ANSWERS if least_penalty < UNCERTAIN_PENALTY else MOST_ANSWERS):
+        if answers >= (ENOUGH_ANSWERS if least_penalty < BLOCKED_PENALTY else MOST_ANSWERS):
             break
     copy(best.joints, answer.joints, model.width)
-    descend(model, goal, work, answer, 1, False, -1.0)  # takes no step; only finds the pose and the miss again
+    answer.settling = 0
+    locate_answer(model, goal, work, answer)
     epistemic(model, work, POSITION)
     return least_penalty
 
@@ -153,7 +172,7 @@ def solve_rows(
         start = answers[(row - 1) * width :] if row and goal.on_path else starts[row * width % len(starts) :]
         if not set_target(model, goal, positions[3 * row :], orientations[4 * row :], start):
             return INVALID, 0.0, 0.0, 0.0, 0.0, 0.0
-        forbidden = is_target_unlearned(scene, goal)
+        forbidden = is_target_unlearned(model, scene, goal)
         first, last = int(options[FIRST_ATTEMPT]), 0 if forbidden else int(options[LAST_ATTEMPT])
         penalty = _search(model, scene, goal, work, answer, first, last)
         status = UNLEARNED if forbidden else status_of(penalty)

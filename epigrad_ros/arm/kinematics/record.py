@@ -17,6 +17,9 @@ MAX_PARAMETERS = (AXIS_PARAMETERS + TERMS) * MAX_AXES + TOOL_PARAMETERS + MAX_ES
 MAX_READOUT = 1024  # features
 FAMILIAR_FEATURES = 128
 PERTURBATIONS = 64
+MAX_SPHERES, MAX_LANDMARKS = 64, 40  # points of the body
+POINT_WIDTH = 5
+GAPS, NEARNESS_FEATURES = 48, 64
 
 INT, REAL, SINGLE = np.int64, np.float64, np.float32
 
@@ -24,6 +27,8 @@ MODEL = record_type(
     # Matrices come first, each a whole number of cache lines.
     ("familiar_root", SINGLE, (FAMILIAR_FEATURES, FAMILIAR_FEATURES)),
     ("familiar_weights", SINGLE, (MAX_AXES + 4, FAMILIAR_FEATURES)),
+    ("nearness_root", SINGLE, (NEARNESS_FEATURES, NEARNESS_FEATURES)),
+    ("nearness_weights", SINGLE, (GAPS + 1, NEARNESS_FEATURES)),
     ("readout", REAL, ((MAX_AXES + 1 + 6 + MAX_READOUT) * MAX_READOUT,)),  # weights, coefficients, root
     ("root", REAL, (MAX_PARAMETERS * MAX_PARAMETERS,)),
     # Joints
@@ -67,6 +72,20 @@ MODEL = record_type(
     ("max_variance", REAL),
     ("accepted_miss", REAL, (2, 2)),  # metres and radians by which an answer may miss: a position, a pose
     ("perturbations", REAL, (PERTURBATIONS, MAX_AXES)),  # standard normal, for the solver's side steps
+    ("rest", REAL, (MAX_JOINTS,)),  # the posture towards which spare joints settle
+    # The body, and the memory of how near its parts have come to each other and to the floor
+    ("sphere_count", INT),
+    ("spheres", REAL, (MAX_SPHERES, POINT_WIDTH)),
+    ("landmark_count", INT),
+    ("landmarks", REAL, (MAX_LANDMARKS, POINT_WIDTH)),
+    ("gap_count", INT),
+    ("nearness_features", INT),  # always all; a loop of a fixed length would be unrolled, and take minutes to compile
+    ("gap_ends", np.uint32, (2, GAPS)),  # the two landmarks of each gap
+    ("least_gaps", REAL, (GAPS,)),  # m
+    ("gap_scale", REAL),  # m
+    ("comfort_level", REAL),  # log U, down to which an answer is steered
+    ("edge_level", REAL),  # and one near its start; paths, plans and seeds stay within it if they can
+    ("refusal_level", REAL),
     # The best chain, and then others that explain the samples as well
     ("rival_count", INT),
     ("rival_floors", REAL, (2,)),

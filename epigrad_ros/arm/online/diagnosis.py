@@ -37,7 +37,7 @@ class Change:
     def carry(self, samples: Samples) -> Samples:
         """What samples of the old arm would have measured on the new one."""
         if self.cause >= 0:
-            return replace(samples, joints=samples.joints - self._slip(samples.joints))
+            return replace(samples, joints=samples.joints - self.slip(samples.joints.shape[1]))
         turn = Rotation.from_rotvec(self.amounts[3:] if len(self.amounts) > 3 else np.zeros(3))
         own = None if samples.orientations is None else Rotation.from_quat(samples.orientations)
         if self.cause == TOOL:
@@ -51,13 +51,14 @@ class Change:
 
     def predict(self, samples: Samples) -> Samples:
         """`samples` with the poses that the changed arm has at their joints."""
-        joints = samples.joints + self._slip(samples.joints)
+        joints = samples.joints + self.slip(samples.joints.shape[1])
         positions, orientations = split_poses(evaluated(self.model.record, joints).poses)
         old = Samples(joints, positions, orientations if self.model.oriented else None, samples.times)
         return self.carry(old)
 
-    def _slip(self, joints: Array) -> Array:
-        return self.amounts[0] * (np.arange(joints.shape[1]) == self.cause)
+    def slip(self, width: int) -> Array:
+        """(width,): how much less each joint reads at any pose than it did."""
+        return self.amounts[0] * (np.arange(width) == self.cause)
 
     def describe(self, joint_names: Sequence[str]) -> str:
         if self.cause >= 0:

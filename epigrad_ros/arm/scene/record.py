@@ -1,35 +1,41 @@
 """The scene as the kernels read it. It is a record of its own, so that an edit of it leaves the model's alone."""
 
-from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
-from epigrad_ros.arm.kinematics.record import INT, MAX_AXES, REAL, SINGLE
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS, TABLE_WIDTH
+from epigrad_ros.arm.kinematics.record import INT, MAX_AXES, MAX_SPHERES, REAL, SINGLE
 from epigrad_ros.compiled import record_type
 
 MAX_REGIONS = 256
 MAX_EXAMPLES = 100_000
 CLASSIFIER_FEATURES = 256
-CLASSIFIER_INPUTS = 3 * MAX_AXES + MAX_AXES
+CLASSIFIER_INPUTS = MAX_JOINTS + 3 * MAX_AXES
 SEEDS = 1024  # a power of two
 SEED_POSE = 7  # position and quaternion
+BOX_LOWER, BOX_UPPER = 9, 12  # a box's row has its three axes, and then its corners along them
 
 SCENE = record_type(
     # The configurations that the scene allows a cold solve to start from, and their poses
     ("seed_poses", SINGLE, (SEED_POSE, SEEDS)),
     ("seed_joints", SINGLE, (MAX_AXES, SEEDS)),
     # Examples
-    ("classifier_roots", SINGLE, (2, CLASSIFIER_FEATURES, CLASSIFIER_FEATURES)),
-    ("classifier_weights", SINGLE, (CLASSIFIER_INPUTS + 1, CLASSIFIER_FEATURES)),
     ("examples", SINGLE, (MAX_AXES, MAX_EXAMPLES)),
-    ("example_count", INT),
-    ("example_radius", REAL),
-    ("has_classifier", INT),
-    ("refusal_level", REAL),  # of the classifier's log-ratio
-    ("avoidance_margin", REAL),  # below that level, within which another answer is preferred
-    # Boxes and spheres
+    ("classifier_roots", SINGLE, (MAX_REGIONS, 2, CLASSIFIER_FEATURES, CLASSIFIER_FEATURES)),
+    ("classifier_weights", SINGLE, (MAX_REGIONS, CLASSIFIER_INPUTS + 1, CLASSIFIER_FEATURES)),
+    ("classifier_tables", REAL, (MAX_REGIONS, MAX_AXES + 1, TABLE_WIDTH)),  # of the chain that each was learned on
     ("has_regions", INT),  # of any kind
+    ("classifier_count", INT),
+    ("classifier_axes", INT, (MAX_REGIONS,)),
+    ("refusal_levels", REAL, (MAX_REGIONS,)),  # of a classifier's log-ratio
+    ("avoidance_margins", REAL, (MAX_REGIONS,)),  # below that level, within which another answer is preferred
+    ("classifier_slopes", REAL, (MAX_REGIONS,)),  # the most that it usually changes in a radian
+    ("example_sets", INT),
+    ("example_starts", INT, (MAX_REGIONS + 1,)),
+    ("example_radius", REAL),
+    # Boxes and spheres
     ("joint_box_count", INT),
     ("joint_boxes", REAL, (MAX_REGIONS, 2, MAX_JOINTS)),
-    ("tool_region_count", INT),
-    ("tool_regions", REAL, (MAX_REGIONS, 7)),  # a box's two corners, and how far it is inflated
-    ("margin", REAL),  # m
-    ("reach", REAL, (MAX_JOINTS,)),  # no unit of a joint moves the tool further (m)
+    ("box_count", INT),
+    ("boxes", REAL, (MAX_REGIONS, BOX_UPPER + 3)),  # a sphere is a box of no size
+    ("clearances", REAL, (MAX_REGIONS, MAX_SPHERES)),  # m that the centre of each of the body's spheres keeps from each
+    ("overshoots", REAL, (MAX_REGIONS, MAX_SPHERES)),  # m by which a move may graze that, between two checks
+    ("reach", REAL, (MAX_SPHERES, MAX_JOINTS)),  # no unit of a joint moves a sphere further (m)
 )

@@ -3,27 +3,28 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm.kinematics.forward_model import evaluated
-from epigrad_ros.arm.kinematics.transforms import ORIGIN
-from epigrad_ros.arm.scene.checks import inspect
-from epigrad_ros.arm.scene.examples import FEWEST_EXAMPLES, MOST_EXAMPLES, write_balls, write_classifier
+from epigrad_ros.arm.scene.body import Body
+from epigrad_ros.arm.scene.examples import write_balls, write_classifiers
+from epigrad_ros.arm.scene.inspection import inspect, place_spheres
 from epigrad_ros.arm.scene.record import SCENE
 from epigrad_ros.arm.scene.regions import Examples, JointBox, ToolBox, ToolSphere, Unlearned
 from epigrad_ros.checks import Array, writable
-from epigrad_ros.compiled import blank_record, one_thread, put
+from epigrad_ros.compiled import blank_record, put
 
-REACH_SAFETY = 2.0  # on the fastest tool motion found in the usual poses
+REACH_SAFETY = 1.5  # on the fastest motion of a sphere that is found at the probes
+# An arm whose shoulder stands close to a box is that thin there, and widens by this much for each metre along it.
+WIDENING = 0.25
+OVERSHOOT = 0.02  # share of a sphere's radius by which a move may graze a box between two checks
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """For each configuration: whether it is `within_limits` and `outside` what was unlearned, and, on request, the
-    `inputs` of the classifier."""
+    """For each configuration: whether it is `within_limits`, and `outside` what was unlearned."""
 
     within_limits: Array
     outside: Array
-    inputs: Array
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,24 @@ class Scene:
 
     @classmethod
     def of(
-        cls, unlearned: tuple[Unlearned, ...], model_record: Array, usual: Array | None, margin: float, seed: int
+        cls, unlearned: tuple[Unlearned, ...], model_record: Array, body: Body, probes: Array, margin: float
     ) -> "Scene":
-        """`usual` (N, n) are configurations that the arm takes, or `None` with no model. The tool keeps `margin`
-        metres from its regions."""
-        scene = cls(unlearned, model_record, blank_record(SCENE))
-        if unlearned:
-            scene._write(usual, margin, seed)
+        """`probes` (N, n) are spread over all that the arm can do. Its `body` keeps `margin` metres from boxes."""
+        scene, regions = cls(unlearned, model_record, blank_record(SCENE)), [entry.region for entry in unlearned]
+        put(record := scene.record[0], has_regions=bool(unlearned))
+        if examples := [region.joints for region in regions if isinstance(region, Examples)]:
+            write_balls(record, model_record[0], examples)
+            write_classifiers(record, [entry.classifier for entry in unlearned if entry.classifier])
+        if boxes := [(box.lower, box.upper) for box in regions if isinstance(box, JointBox)]:
+            put(record, joint_box_count=len(boxes), joint_boxes=np.array(boxes))
+        if shapes := [region for region in regions if isinstance(region, ToolBox | ToolSphere)]:
+            scene._write_shapes(shapes, body, probes, margin)
         return scene
 
-    def inspect(self, joints: Array, as_path: bool = False, with_inputs: bool = False) -> Inspection:
+    def inspect(self, joints: Array, as_path: bool = False) -> Inspection:
         """Check each row of `joints` (N, n) or, `as_path`, the straight move that leads to it."""
-        model, count = self.model_record[0], len(joints)
-        inputs = np.empty((count if with_inputs else 0, model.active_count + 3 * max(model.axes, 1)))
-        found = Inspection(np.ones(count, bool), np.ones(count, bool), inputs)
-        inspect(self.model_record, self.record, writable(joints), found.within_limits, found.outside, inputs, as_path)
+        found = Inspection(np.ones(len(joints), bool), np.ones(len(joints), bool))
+        inspect(self.model_record, self.record, writable(joints), found.within_limits, found.outside, as_path)
         return found
 
     def allows(self, joints: Array) -> Array:
@@ -60,33 +64,36 @@ class Scene:
 
     def allows_path(self, waypoints: Array) -> bool:
         """The same for the straight moves through `waypoints` (N, n). They may begin in a place that they leave."""
+        if not self.allows(waypoints[-1:])[0]:
+            return False
         inspection = self.inspect(waypoints, as_path=True)
-        return bool(inspection.within_limits[1:].all() and inspection.outside.all() and self.allows(waypoints[-1:])[0])
+        return bool(inspection.within_limits[1:].all() and inspection.outside.all())
 
-    def _write(self, usual: Array | None, margin: float, seed: int) -> None:
-        model, record, regions = self.model_record[0], self.record[0], [entry.region for entry in self.unlearned]
-        put(record, reach=np.ones(model.width), margin=margin)
-        if usual is not None:
-            put(record, reach=REACH_SAFETY * self._tool_speeds(usual[:: 1 + len(usual) // 500]))
-        if examples := [region.joints for region in regions if isinstance(region, Examples)]:
-            rows = np.vstack(examples)
-            if usual is not None and len(rows) >= FEWEST_EXAMPLES:
-                classes = usual, rows[:: 1 + len(rows) // (MOST_EXAMPLES + 1)]
-                usual_inputs, example_inputs = (self.inspect(each, with_inputs=True).inputs for each in classes)
-                with one_thread():
-                    write_classifier(record, usual_inputs, example_inputs, model.active_count, seed)
-            write_balls(record, model, rows)
-        if boxes := [(box.lower, box.upper) for box in regions if isinstance(box, JointBox)]:
-            put(record, joint_box_count=len(boxes), joint_boxes=np.array(boxes))
-        shapes = [(*box.lower, *box.upper, 0.0) for box in regions if isinstance(box, ToolBox)]
-        shapes += [(*ball.centre, *ball.centre, ball.radius) for ball in regions if isinstance(ball, ToolSphere)]
-        if shapes:
-            put(record, tool_region_count=len(shapes), tool_regions=np.array(shapes))
-        put(record, has_regions=1)
+    def _write_shapes(self, shapes: list[ToolBox | ToolSphere], body: Body, probes: Array, margin: float) -> None:
+        record, step, width = self.record[0], 1e-6, probes.shape[1]
+        put(record, box_count=len(shapes), boxes=np.array([_row_of(shape) for shape in shapes]))
+        widest = np.full((len(shapes), len(body.radii)), -np.inf)
+        centres = self._spheres_at(probes, widest)
+        nudged = (self._spheres_at(probes + step * along, widest[:0]) for along in np.eye(width))
+        speeds = np.array([np.linalg.norm(each - centres, axis=2).max(axis=0) for each in nudged]) / step
 
-    def _tool_speeds(self, joints: Array) -> Array:
-        """The most (n,) that a unit of each joint moves the tool (m), over the configurations `joints`."""
-        step, width = 1e-6, joints.shape[1]
-        nudged = (joints + step * np.eye(width + 1, width)[:, None]).reshape(-1, width)
-        positions = evaluated(self.model_record, nudged).poses[:, ORIGIN:].reshape(width + 1, -1, 3)
-        return np.linalg.norm(positions[:-1] - positions[-1], axis=2).max(axis=1) / step
+        sizes = np.array([[shape.radius if isinstance(shape, ToolSphere) else 0.0] for shape in shapes])
+        tool_only, is_tool = np.array([[shape.tool_only] for shape in shapes]), body.along == body.along[-1]
+        radii = np.minimum(body.radii, np.maximum(widest[:, :1] - sizes, 0) + WIDENING * body.along)
+        radii = np.where(is_tool, body.radii, radii) * ~tool_only
+        clearances = sizes + radii + margin
+        counts = is_tool | (~tool_only & (widest > clearances))  # a part that cannot leave a box is not kept out of it
+        put(record, clearances=np.where(counts, clearances, -1e30), reach=REACH_SAFETY * speeds.T)
+        put(record, overshoots=margin / 4 + OVERSHOOT * radii)
+
+    def _spheres_at(self, joints: Array, widest: Array) -> Array:
+        centres = np.empty((len(joints), self.model_record[0].sphere_count, 3))
+        place_spheres(self.model_record, self.record, writable(joints), centres, widest)
+        return centres
+
+
+def _row_of(shape: ToolBox | ToolSphere) -> Array:
+    if isinstance(shape, ToolSphere):
+        return np.r_[np.eye(3).ravel(), shape.centre, shape.centre]
+    axes = Rotation.from_quat(shape.orientation).as_matrix().T
+    return np.r_[axes.ravel(), shape.lower + axes @ shape.origin, shape.upper + axes @ shape.origin]

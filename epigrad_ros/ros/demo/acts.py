@@ -1,6 +1,6 @@
 """The demo's three acts. The node sees topics alone; `world`, a second PyBullet, picks targets and judges answers."""
 
-from collections.abc import Callable
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,7 +76,8 @@ def learn_and_reach(client: Client, world: SimulatedArm, rng: np.random.Generato
     for number in range(1, TARGETS + 1):
         goal = world.home + rng.uniform(-TARGET_SPREAD, TARGET_SPREAD, len(world.home))
         (position,), (orientation,) = world.poses(goal)
-        joints, distance, angle = _reach(client, client.solve, world, position, orientation)
+        joints = client.move(client.solve(position, orientation))
+        distance, angle = _miss(world, joints, position, orientation)
         say(f"  Target {number}: error {1e3 * distance:.3f} mm and {1e3 * angle:.2f} mrad, as PyBullet measures it.")
         reached.append(joints)
         errors.append(distance)
@@ -88,9 +89,9 @@ def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generato
     client.set_simulator(**PLACE_SCENE)
 
     def attempt(when: str) -> Reach:
-        start = client.move(LEANING)
-        joints, distance, _ = _reach(client, client.solve_way, world, CLOSE_BY, lessons.DOWNWARDS)
-        way = np.linspace(start, joints, 50)
+        stops = [client.move(LEANING), *map(client.move, client.plan(CLOSE_BY, lessons.DOWNWARDS))]
+        way = np.vstack([np.linspace(*ends, 50) for ends in itertools.pairwise(stops)])
+        distance, _ = _miss(world, stops[-1], CLOSE_BY, lessons.DOWNWARDS)
         world.add_pillar(PLACE[:2], *PLACE[2:])
         touches = bool(world.collides(way).any())
         world.remove_obstacles()
@@ -98,7 +99,7 @@ def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generato
         return Reach(world.skeletons(way), distance, touches)
 
     before = attempt("Before")
-    count = lessons.unlearn_pillar(client, world, PLACE, rng, near=client.joints)
+    count = lessons.unlearn_pillar(client, world, PLACE, rng)
     say(f"  Sent {count:,} configurations in or near the place to ~/unlearn.")
     after = attempt("After")
     client.unlearn(lift=lessons.PILLAR_NAME)
@@ -129,11 +130,8 @@ def take_branches(client: Client, world: SimulatedArm, rng: np.random.Generator)
     return Branching(before, roll_out("After"))
 
 
-def _reach(
-    client: Client, solve: Callable[[Array, Array], Array], world: SimulatedArm, position: Array, orientation: Array
-) -> tuple[Array, float, float]:
-    """Ask for a pose and go to the answer: the joints at rest, and the true error (m, rad)."""
-    joints = client.move(solve(position, orientation))
+def _miss(world: SimulatedArm, joints: Array, position: Array, orientation: Array) -> tuple[float, float]:
+    """The true error (m, rad) of the tool at `joints`."""
     (true_position,), (true_orientation,) = world.poses(joints)
     turn = Rotation.from_quat(true_orientation) * Rotation.from_quat(orientation).inv()
-    return joints, float(np.linalg.norm(true_position - position)), float(turn.magnitude())
+    return float(np.linalg.norm(true_position - position)), float(turn.magnitude())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PoseArray, PoseStamped
+from geometry_msgs.msg import PoseStamped
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -83,10 +83,10 @@ class Client(NodeClient):
         answer = self._succeed("solve_ik", target=PoseStamped(pose=convert.pose_of(position, orientation))).joints
         return np.array(answer.position)[convert.columns_of("the answer", answer.name, self.state.name)]
 
-    def solve_way(self, position: Array, orientation: Array) -> Array:
-        """The same from `~/solve_path`, which also keeps the straight move there out of what is unlearned."""
-        way = self._succeed("solve_path", targets=PoseArray(poses=[convert.pose_of(position, orientation)])).trajectory
-        return np.array(way.points[-1].positions)[convert.columns_of("the answer", way.joint_names, self.state.name)]
+    def plan(self, position: Array, orientation: Array) -> Array:
+        """The waypoints (N, n) of `~/plan` from where the arm is, without that start."""
+        way = self._succeed("plan", target=PoseStamped(pose=convert.pose_of(position, orientation))).trajectory
+        return self._joints_of(way)
 
     def move(self, goal: Array) -> Array:
         """Go to `goal` in a straight line, speeding up and slowing down gently. Returns where the arm came to rest."""
@@ -99,8 +99,7 @@ class Client(NodeClient):
     def sample(self, seed: int = -1, execute: bool = False) -> Array:
         """The joints along a new motion from `~/sample_trajectory`. With `execute`, the arm has made it on return."""
         trajectory = self._succeed("sample_trajectory", seed=seed, execute=execute).trajectory
-        columns = convert.columns_of("the trajectory", trajectory.joint_names, self.state.name)
-        path = np.array([point.positions for point in trajectory.points])[:, columns]
+        path = self._joints_of(trajectory)
         if execute:
             self._arrive(path[-1], convert.seconds(trajectory.points[-1].time_from_start))
         return path
@@ -122,6 +121,10 @@ class Client(NodeClient):
         result = self.call("set_parameters_atomically", request, SetParametersAtomically, "simulator").result
         if not result.successful:
             raise EpigradError(f"the simulator refused a parameter: {result.reason}")
+
+    def _joints_of(self, trajectory: Any) -> Array:
+        columns = convert.columns_of("the trajectory", trajectory.joint_names, self.state.name)
+        return np.array([point.positions for point in trajectory.points])[:, columns]
 
     def _arrive(self, goal: Array, duration: float) -> Array:
         due = time.monotonic() + duration

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from trajectory_msgs.msg import JointTrajectory
 
-from epigrad_ros.checks import Array
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.demo.client import Client, trajectory_message
 from epigrad_ros.simulation import SimulatedArm
@@ -18,7 +17,6 @@ PILLAR_NAME = "pillar"
 
 POST_SCENE = scene("post")
 DOWNWARDS = np.array([1.0, 0.0, 0.0, 0.0])
-NEAR_COUNT, NEAR_SPREAD = 400, 0.15  # configurations, and rad
 START, END, SWERVE = np.array([0.3, 0.0, 0.2]), np.array([0.66, 0.0, 0.2]), 0.22  # m
 DURATION = 2.0  # seconds
 LEFT, RIGHT = 1, -1  # the sign of y
@@ -38,17 +36,10 @@ def let_explore(client: Client, report: Callable[[float], object] = lambda share
     client.wait("the node to learn the arm", learned)
 
 
-def unlearn_pillar(
-    client: Client, world: SimulatedArm, pillar: Sequence[float], rng: np.random.Generator, near: Array | None = None
-) -> int:
-    """Send the node examples of configurations that come within `MARGIN` of `pillar`, and return their number.
-
-    They are drawn from the whole joint space, and more densely `near` a configuration that was seen to touch it.
-    """
+def unlearn_pillar(client: Client, world: SimulatedArm, pillar: Sequence[float], rng: np.random.Generator) -> int:
+    """Send the node random configurations that come within `MARGIN` of `pillar`, and return their number."""
     world.add_pillar(pillar[:2], pillar[2] + MARGIN, pillar[3] + MARGIN)
     tried = world.random_joints(CONFIGURATIONS, rng)
-    if near is not None:
-        tried = np.vstack([tried, rng.normal(near, NEAR_SPREAD, (NEAR_COUNT, len(near)))])
     touching = tried[world.collides(tried)]
     world.remove_obstacles()
     client.unlearn(name=PILLAR_NAME, joint_names=world.joint_names, examples=convert.configurations_of(touching))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import Vector3
 from rclpy.node import Node
+from scipy.spatial.transform import Rotation
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -64,7 +65,10 @@ def _region(arm: ArmMemory, region: Any, count: int) -> tuple[Marker, Array] | N
         return _shape("unlearned", Marker.SPHERE, centre, np.full(3, 2.0 * region.radius), UNLEARNED), centre
     if isinstance(region, ToolBox):
         lower, upper = np.nan_to_num([region.lower, region.upper], neginf=-FAR, posinf=FAR)
-        return _shape("unlearned", Marker.CUBE, (lower + upper) / 2, upper - lower, UNLEARNED), (lower + upper) / 2
+        middle = region.origin + Rotation.from_quat(region.orientation.copy()).apply((lower + upper) / 2)
+        marker = _shape("unlearned", Marker.CUBE, middle, upper - lower, UNLEARNED)
+        marker.pose = convert.pose_of(middle, region.orientation)
+        return marker, middle
     if not arm.ready:
         return None
     if isinstance(region, JointBox):

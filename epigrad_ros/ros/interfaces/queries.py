@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import Pose
 from rclpy.node import Node
 
 from epigrad_ros import checks
@@ -15,7 +16,7 @@ from epigrad_ros.ros import convert, limits
 from epigrad_ros.ros.interfaces.commands import Commands
 from epigrad_ros.ros.interfaces.markers import Markers
 from epigrad_ros.ros.runtime.threads import CallbackThread
-from epigrad_ros.srv import Predict, SolveIk, SolvePath, Suggest
+from epigrad_ros.srv import Plan, Predict, SolveIk, SolvePath, Suggest
 
 
 class Queries:
@@ -30,6 +31,7 @@ class Queries:
     ) -> None:
         self._node, self._state, self._commands, self._markers = node, state, commands, markers
         slow.serve(SolvePath, "~/solve_path", self._solve_path)
+        slow.serve(Plan, "~/plan", self._plan)
         slow.serve(Suggest, "~/suggest", self._suggest)
         quick.serve(Predict, "~/predict", self._predict)
         quick.serve(SolveIk, "~/solve_ik", self._solve_ik)
@@ -79,6 +81,26 @@ class Queries:
         else:
             response.status, response.message = path.status[path.stopped_at].value, path.message
             response.stopped_at, response.solved_part = int(path.stopped_at), trajectory
+
+    def _plan(self, request: Any, response: Any) -> None:
+        state, known, pose = self._state, self._state.known, request.target.pose
+        known.check_frame(request.target.header.frame_id)
+        if (arm := known.arm) is None or not arm.ready or state.blocked:
+            response.status, response.message = Status.NOT_READY.value, state.lacks
+            return
+        start, goal = (convert.joints_of(end, getattr(request, end), arm.joint_names) for end in ("start", "goal"))
+        start = state.current_joints(arm.joint_names) if start is None else start
+        if goal is not None:
+            plan = arm.plan(start, goal)
+        elif pose == Pose():
+            raise EpigradError("the request has neither a goal nor a target")
+        else:
+            orientation = None if request.position_only else convert.xyzw(pose.orientation)
+            plan = arm.plan(start, position=convert.xyz(pose.position), orientation=orientation)
+        response.success, response.status, response.message = plan.success, plan.status.value, plan.message
+        if plan.success:
+            move = timed(start, plan.joints[1:], state.settings.max_joint_speed)
+            response.trajectory = self._commands.trajectory(move, arm.joint_names)
 
     def _predict(self, request: Any, response: Any) -> None:
         self._state.check_unblocked()

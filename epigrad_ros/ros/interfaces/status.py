@@ -5,7 +5,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from epigrad_ros.arm import Examples, JointBox, ToolSphere
+from epigrad_ros.arm import Examples, ToolBox, ToolSphere
 from epigrad_ros.live.motions import columns_of
 from epigrad_ros.live.state import NodeState
 from epigrad_ros.motion import MotionMemory
@@ -42,9 +42,13 @@ def _region(name: str, region: Any) -> Any:
     if isinstance(region, Examples):
         return Region(name=name, kind=Region.EXAMPLES, examples=len(region.joints))
     if isinstance(region, ToolSphere):
-        return Region(name=name, kind=Region.TOOL_SPHERE, centre=list(region.centre), radius=float(region.radius))
-    kind = Region.JOINT_BOX if isinstance(region, JointBox) else Region.TOOL_BOX
-    return Region(name=name, kind=kind, lower=list(region.lower), upper=list(region.upper))
+        centre, radius = list(region.centre), float(region.radius)
+        return Region(name=name, kind=Region.TOOL_SPHERE, centre=centre, radius=radius, tool_only=region.tool_only)
+    box = Region(name=name, kind=Region.JOINT_BOX, lower=list(region.lower), upper=list(region.upper))
+    if isinstance(region, ToolBox):
+        box.kind, box.tool_only = Region.TOOL_BOX, region.tool_only
+        box.orientation, box.origin = region.orientation.tolist(), region.origin.tolist()
+    return box
 
 
 def _motion(name: str, motion: MotionMemory) -> Any:

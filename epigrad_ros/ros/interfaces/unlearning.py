@@ -18,7 +18,7 @@ KINDS = {
     "examples": ("unlearn", ("examples",)),
     "current_pose": ("unlearn", ("current_pose",)),
     "joint box": ("unlearn", ("joint_lower", "joint_upper")),
-    "tool box": ("unlearn", ("box_lower", "box_upper")),
+    "tool box": ("unlearn", ("box_lower", "box_upper", "box_orientation", "box_origin")),
     "tool sphere": ("unlearn", ("sphere_centre", "sphere_radius")),
     "lift": ("lift", ("lift",)),
     "forget_between": ("forget", ("forget_between",)),
@@ -54,9 +54,14 @@ def keep_out(state: NodeState, known: Knowledge, kind: str, message: Any) -> str
         return arm.unlearn(_joint_box(arm, message), message.name)
     if kind == "tool box":
         corners = [_side(field, getattr(message, field), 3) for field in ("box_lower", "box_upper")]
-        return arm.unlearn(ToolBox(*corners), message.name)
+        orientation = checks.vector("box_orientation", message.box_orientation or [0, 0, 0, 1], 4)
+        origin = checks.vector("box_origin", message.box_origin or [0, 0, 0], 3)
+        return arm.unlearn(
+            ToolBox(corners[0], corners[1], orientation, origin, tool_only=message.tool_only), message.name
+        )
     centre = checks.vector("sphere_centre", message.sphere_centre, 3)
-    return arm.unlearn(ToolSphere(centre, checks.positive("sphere_radius", message.sphere_radius)), message.name)
+    radius = checks.positive("sphere_radius", message.sphere_radius)
+    return arm.unlearn(ToolSphere(centre, radius, tool_only=message.tool_only), message.name)
 
 
 def forgetting(known: Knowledge, kind: str, message: Any, now: float) -> Callable[[], int]:

@@ -1,0 +1,91 @@
+"""Find where the world went between two models of one arm, so that what was unlearned can follow it."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from epigrad_ros.archive import Section
+from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.calibration.refinement import lengths
+from epigrad_ros.arm.kinematics.chain import split_poses
+from epigrad_ros.arm.kinematics.forward_model import evaluated
+from epigrad_ros.arm.online.diagnosis import BASE, PRICE, TOOL, Change
+from epigrad_ros.arm.samples import Samples
+from epigrad_ros.checks import Array
+from epigrad_ros.errors import EpigradError
+
+POSES = 48
+SAME = 1.0  # standard deviations of a measurement, within which two models agree at most poses
+EXPLAINED = 0.1  # share of the squared misses that may be left; else the arm was rebuilt, and nothing is known
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """Where a model put the tool at a few of its samples' joints, and the `variances` (N, parts) of a measurement."""
+
+    poses: Samples
+    variances: Array
+
+    @classmethod
+    def of(cls, model: Model, samples: Samples) -> "Anchor":
+        joints = samples.thinned(POSES).joints
+        positions, orientations = split_poses(evaluated(model.record, joints).poses)
+        poses = Samples(joints, positions, orientations if model.oriented else None, np.zeros(len(joints)))
+        return cls(poses, _variances(model, joints))
+
+    def changes_to(self, model: Model) -> list[Change] | None:
+        """The few simple changes that turn the anchor's arm into that of `model`, or `None` if they are one arm."""
+        parts = min(self.variances.shape[1], 1 + model.oriented)
+        poses = self.poses if parts == 2 else replace(self.poses, orientations=None)
+        variances = (self.variances[:, :parts] + _variances(model, poses.joints)[:, :parts]) / 2
+        deviations = np.sqrt(variances / 3).repeat(3, axis=1)
+
+        def misses(changes: list[Change]) -> Array:
+            return model.kinematics.errors(reduce(lambda rows, change: change.carry(rows), changes, poses)) / deviations
+
+        def agree(changes: list[Change]) -> bool:
+            return bool(np.quantile(lengths(misses(changes)), 0.75, axis=0).max() < SAME * np.sqrt(3))
+
+        def cost(changes: list[Change]) -> float:
+            return float((misses(changes) ** 2).sum() + PRICE * sum(len(change.amounts) for change in changes))
+
+        def fitted(changes: list[Change]) -> list[Change]:
+            from scipy.optimize import least_squares
+
+            def with_amounts(amounts: Array) -> list[Change]:
+                shares = np.split(amounts, np.cumsum([len(change.amounts) for change in changes])[:-1])
+                return [replace(change, amounts=share) for change, share in zip(changes, shares, strict=True)]
+
+            start = np.concatenate([change.amounts for change in changes])
+            return with_amounts(
+                least_squares(lambda x: misses(with_amounts(x)).ravel(), start, ftol=1e-3, max_nfev=20).x
+            )
+
+        if agree([]):
+            return None
+        sizes = {BASE: 6, TOOL: poses.outputs} | {int(joint): 1 for joint in model.kinematics.active}
+        best: list[Change] = []
+        while len(best) < min(len(sizes), 4) and not agree(best):
+            left = sizes.keys() - {change.cause for change in best}
+            trial = min((fitted([*best, Change(model, cause, np.zeros(sizes[cause]))]) for cause in left), key=cost)
+            if not cost(trial) < 0.8 * cost(best):
+                break
+            best = trial
+        return best if agree(best) or cost(best) < EXPLAINED * cost([]) else []
+
+    def pack(self) -> dict[str, Any]:
+        return {"poses": self.poses.pack(), "variances": self.variances}
+
+    @classmethod
+    def unpack(cls, section: Section, width: int) -> "Anchor":
+        poses = Samples.unpack(section.section("poses"), width)
+        variances = section.array("variances", (len(poses), poses.outputs // 3))
+        if not 0 < len(poses) <= POSES or variances.min() < 0:
+            raise EpigradError("the anchor of its unlearned places has a negative variance, or a wrong number of poses")
+        return cls(poses, variances)
+
+
+def _variances(model: Model, joints: Array) -> Array:
+    return np.einsum("npii->np", model.spreads(joints))

@@ -1,0 +1,76 @@
+"""Plan a path to joints or to a pose, and say why there is none."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from epigrad_ros.arm.results import Plan, Solution, Status
+from epigrad_ros.arm.scene.moves import SLACK
+from epigrad_ros.arm.scene.nearness_fit import unfamiliarities
+from epigrad_ros.arm.scene.planner import MAX_WAYPOINTS, find_path
+from epigrad_ros.arm.snapshot import Snapshot
+from epigrad_ros.checks import Array
+
+DRAWS = (200, 1_000, 1_000, 1_000)  # of each search; the first is the cautious one
+CAUTION = 0.6
+OTHER_ANSWERS = 3  # that are tried for a pose, if no way leads to the first
+_BLOCKED = "the goal is allowed, but no way to it was found around what is unlearned or unfamiliar"
+
+
+def failure(status: Status, start: Array, message: str) -> Plan:
+    return Plan(False, status, start[None].copy(), message)
+
+
+def plan_to_joints(snapshot: Snapshot, start: Array, goal: Array) -> Plan:
+    """From `start` to `goal` (n,). The path keeps to the edge of the familiar if it can, and else to what is allowed."""
+    assert snapshot.model is not None
+    model, space, ends = snapshot.record[0], snapshot.model.kinematics.space, np.array([start, goal])
+    found, (_, unfamiliarity) = snapshot.scene.inspect(ends), unfamiliarities(snapshot.record, ends)
+    if not found.within_limits[1]:
+        return failure(Status.UNREACHABLE, start, "the goal lies beyond the joint limits")
+    if not found.outside[1]:
+        return failure(Status.UNLEARNED, start, "at the goal, the arm lies in what was unlearned")
+    if unfamiliarity > model.refusal_level:
+        return failure(
+            Status.UNFAMILIAR, start, "at the goal, the arm is closer to itself or to the floor than in its samples"
+        )
+    # An encoder that wraps between its end stops is planned in one piece, on the turn of the start.
+    turns = np.where(space.continuous, 0.0, ends - space.wrapped(ends))
+    ends, path = ends - turns, np.empty((MAX_WAYPOINTS, len(start)))
+    units = np.r_[1, model.unit[model.active[: model.active_count]]]
+    edge = (
+        min(max(model.edge_level, unfamiliarity + SLACK), model.refusal_level)
+        if model.refusal_level < np.inf
+        else np.inf
+    )
+    for number in range(len(DRAWS)):
+        level, caution = (model.refusal_level, SLACK) if number else (edge, CAUTION)
+        draws = _draws(model.active_count, number) * units
+        count = find_path(snapshot.record, snapshot.scene.record, ends, draws, level, caution, path)
+        if count and snapshot.scene.allows_path(path[:count]):
+            return Plan(True, Status.SOLVED, path[:count] + turns[0])
+    return failure(Status.BLOCKED, start, _BLOCKED)
+
+
+def plan_to_pose(snapshot: Snapshot, start: Array, solve: Callable[[Array], Solution]) -> Plan:
+    """`solve` gives joints at the pose, found from other joints."""
+    if not (answer := solve(start)).success:
+        return failure(answer.status, start, answer.message)
+    plan, others = (
+        plan_to_joints(snapshot, start, answer.joints),
+        snapshot.draw(OTHER_ANSWERS, np.random.default_rng(0)),
+    )
+    for other in others:
+        if not plan.success and (answer := solve(other)).success:
+            plan = plan_to_joints(snapshot, start, answer.joints)
+    return plan
+
+
+@functools.cache
+def _draws(joints: int, search: int) -> Array:
+    """(N, 1 + joints): a share of the straight move, and a standard normal offset from there."""
+    rng, count = np.random.default_rng(search), DRAWS[search]
+    return np.column_stack(
+        [rng.random(count) if search else rng.beta(2, 2, count), rng.standard_normal((count, joints))]
+    )

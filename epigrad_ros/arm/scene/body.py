@@ -1,0 +1,95 @@
+"""The body that an arm is taken to have: spheres along the line through its learned axes, and a few landmarks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from epigrad_ros.arm.kinematics.chain import Chain
+from epigrad_ros.arm.kinematics.record import MAX_SPHERES, POINT_WIDTH
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, Vector, plus, pose_at, rotated, vector_at
+from epigrad_ros.checks import Array
+from epigrad_ros.compiled import Record, inlined
+
+# A row of a table of points. The point lies a `SHARE` of the way from the origin of the frame `LINK` back to that of
+# the frame before it, and from there at an `OFFSET` (3,) along the axes of the frame `LINK`.
+LINK, SHARE, OFFSET = 0, 1, 2
+
+# Shares of the arm's length. The links of a Panda, an iiwa and an xArm6 reach 0.14 to 0.16 from the line.
+THICKNESS, TOOL_THICKNESS = 0.15, 0.03
+LANDMARK_SPACING = 0.16
+HAND_RADIUS, HAND_POINTS = 0.09, 6  # a ring around the last axis, whose turn the line alone would not show
+
+
+@dataclass(frozen=True)
+class Body:
+    """`spheres` (S, 5) run from the first axis to the tool, which is the last. Each has its radius and its distance
+    `along` the arm (S,), in metres. `length` (m) is that of the whole line."""
+
+    spheres: Array
+    radii: Array
+    along: Array
+    landmarks: Array
+    length: float
+
+    @classmethod
+    def of(cls, chain: Chain | None, joints: Array, thickness: float | None, tool_thickness: float | None) -> "Body":
+        """The body of `chain`, whose slides are as long as at any of `joints` (N, n). With no chain, a tool alone."""
+        if chain is None:
+            tool = np.array([tool_thickness or 0.0])
+            return cls(np.zeros((1, POINT_WIDTH)), tool, np.zeros(1), np.empty((0, POINT_WIDTH)), 0.0)
+        links = np.linalg.norm(np.diff(chain.frames_at(joints)[:, :, ORIGIN:], axis=1), axis=2).max(axis=0)
+        length = max(float(links.sum()), 1e-6)
+        thickness = THICKNESS * length if thickness is None else thickness
+        tool_thickness = min(TOOL_THICKNESS * length, thickness) if tool_thickness is None else tool_thickness
+        spacing = max(thickness / 2, length / (MAX_SPHERES - len(links) - 2))
+        spheres, along = _line(links, spacing)
+        # The spheres are a little larger, to cover the waists between them, and they narrow towards the tool.
+        radii = np.minimum(np.hypot(thickness, spacing / 2), tool_thickness + length - along)
+        radii[-1] = tool_thickness
+        landmarks = np.vstack([_line(links, LANDMARK_SPACING * length)[0], _hand(chain, length)])
+        return cls(spheres, radii, along, landmarks, length)
+
+
+def fixed_points(offsets: Array) -> Array:
+    """Points (N, 5) that stand still, at `offsets` (N, 3) in the frame of the first axis."""
+    return np.pad(offsets, ((0, 0), (OFFSET, 0)))
+
+
+def _line(links: Array, spacing: float) -> tuple[Array, Array]:
+    """Points at most about `spacing` apart along links of these lengths (m,), and their distances along the line."""
+    counts = np.ceil(links / spacing - 0.05).astype(int)
+    places = [(0, 0.0), *((link + 1, back / count) for link, count in enumerate(counts) for back in range(count)[::-1])]
+    if not counts[-1]:
+        places.append((len(links), 0.0))
+    frames, shares = np.array(places).T
+    ends = np.r_[0, links.cumsum()][frames.astype(int)]
+    return np.pad(places, ((0, 0), (0, 3))), ends - shares * np.r_[0, links][frames.astype(int)]
+
+
+def _hand(chain: Chain, length: float) -> Array:
+    angles, last = np.arange(HAND_POINTS) * 2 * np.pi / HAND_POINTS, chain.links[-1, :3, :3]
+    ring = HAND_RADIUS * length * np.column_stack([np.cos(angles), np.sin(angles)]) @ last[:2]
+    return np.column_stack([np.full(HAND_POINTS, len(chain)), np.full(HAND_POINTS, 0.6), ring])
+
+
+@inlined
+def _on_the_line(points: Array, point: int, frames: Array) -> Vector:
+    link = int(points[point, LINK])
+    origin, before = vector_at(frames, np.uint32(link), ORIGIN), vector_at(frames, np.uint32(max(link - 1, 0)), ORIGIN)
+    return plus(origin, points[point, SHARE], plus(before, -1.0, origin))
+
+
+@inlined
+def landmark_at(model: Record, work: Record, landmark: int) -> Vector:
+    """Where a landmark is (m), after `locate`."""
+    frame = pose_at(work.frames, np.uint32(model.landmarks[landmark, LINK]))
+    offset = rotated(frame, vector_at(model.landmarks, landmark, OFFSET))
+    return plus(_on_the_line(model.landmarks, landmark, work.frames), 1.0, offset)
+
+
+@inlined
+def sphere_at(model: Record, work: Record, sphere: int) -> Vector:
+    """Where a sphere's centre is (m), after `locate`."""
+    if sphere == model.sphere_count - 1:
+        return vector_at(work.tool, 0, ORIGIN)
+    return _on_the_line(model.spheres, sphere, work.frames)

@@ -1,0 +1,180 @@
+"""Kernels that tell how far a straight joint move gets before it enters what was unlearned, or is unfamiliar.
+
+A move that begins in a place may leave it, but goes no deeper than it began and does not come back. Each check skips as
+much of the move as cannot reach its place, so that no box, sphere or ball is stepped over.
+"""
+
+import math
+
+import numpy as np
+
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
+from epigrad_ros.arm.kinematics.forward import locate, reading_of
+from epigrad_ros.arm.kinematics.record import MAX_SPHERES, REAL, workspace
+from epigrad_ros.arm.kinematics.transforms import TURN
+from epigrad_ros.arm.scene.body import sphere_at
+from epigrad_ros.arm.scene.checks import ball_gap, box_gap, joint_box_gap, joint_gap, likeness
+from epigrad_ros.arm.scene.nearness import unfamiliarity
+from epigrad_ros.checks import Array
+from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
+
+STRIDE = 0.04  # rad between the checks close to examples, which have no exact outline
+FAMILIAR_STRIDE = 0.1  # rad between those of familiarity
+MAX_CHECKS = 1_000_000  # a move that needs more is not taken
+ROUNDING = 1e-9
+SLACK = 0.1  # by which a logarithm of `U` may rise between the two ends of a move
+
+_MOVE = record_type(
+    ("start", REAL, (MAX_JOINTS,)),
+    ("travel", REAL, (MAX_JOINTS,)),
+    ("length", REAL),  # rad
+    ("joints", REAL, (MAX_JOINTS,)),  # where the last check was
+    ("floors", REAL, (MAX_SPHERES,)),  # the least gap that each sphere may have (m)
+    ("speeds", REAL, (MAX_SPHERES,)),  # m that it moves at most, over the whole move
+)
+_new_move = on_stack(_MOVE)
+
+
+@inlined
+def _go_to(model: Record, move: Record, share: float) -> None:
+    for joint in range(model.width):
+        move.joints[joint] = move.start[joint] + share * move.travel[joint]
+
+
+@inlined
+def _before_joint_box(model: Record, scene: Record, move: Record, box: int, limit: float) -> float:
+    share = clear = 0.0
+    floor = min(joint_box_gap(model, scene, box, move.start), 0.0) - ROUNDING
+    for _ in range(MAX_CHECKS):
+        _go_to(model, move, share)
+        gap = joint_box_gap(model, scene, box, move.joints)
+        if gap <= floor:
+            break
+        if share == limit:
+            return limit
+        floor, skip = (0.0 if gap > 0 else floor), 0.0
+        for joint in range(model.width):  # the move is safe for as long as any one joint is
+            room = joint_gap(model, scene, box, move.joints, joint) - floor
+            if room > 0:
+                skip = max(skip, room / abs(move.travel[joint]))
+        clear, share = share, min(share + skip + ROUNDING, limit)
+    return clear
+
+
+@inlined
+def _before_box(
+    model: Record, scene: Record, work: Record, move: Record, box: int, limit: float, padded: bool
+) -> float:
+    share = clear = 0.0
+    for check in range(MAX_CHECKS):
+        _go_to(model, move, share)
+        locate(model, work, move.joints)
+        skip = 1.0
+        for sphere in range(model.sphere_count):
+            overshoot = scene.overshoots[box, sphere]
+            gap = box_gap(scene, box, sphere_at(model, work, sphere)) - scene.clearances[box, sphere]
+            floor = min(gap - ROUNDING, padded * overshoot) if check == 0 else move.floors[sphere]
+            if not gap >= floor:
+                return clear
+            move.floors[sphere] = floor = max(floor, 0.0) if gap > 0 else floor
+            skip = min(skip, (gap - floor + overshoot) / move.speeds[sphere])
+        if share == limit:
+            return limit
+        clear, share = share, min(share + skip, limit)
+    return clear
+
+
+@inlined
+def _before_balls(model: Record, scene: Record, move: Record, examples: int, limit: float) -> float:
+    share = clear = floor = 0.0
+    for check in range(MAX_CHECKS):
+        _go_to(model, move, share)
+        gap = ball_gap(model, scene, examples, move.joints)
+        floor = min(gap - 1e-6, 0.0) if check == 0 or gap > 0 else floor  # its distances are in single precision
+        if not gap >= floor:
+            break
+        if share == limit:
+            return limit
+        clear, share = share, min(share + (gap - floor + STRIDE) / move.length, limit)
+    return clear
+
+
+@inlined
+def _before_likeness(
+    model: Record, scene: Record, move: Record, classifier: int, limit: float, caution: float
+) -> float:
+    """A move keeps out of the margin around examples too, as far as its two ends do."""
+    like, level = likeness(model, scene, classifier, move.start), -scene.avoidance_margins[classifier]
+    if caution:
+        level = max(level - caution, like)
+    else:
+        _go_to(model, move, 1.0)
+        level = min(max(level, like, likeness(model, scene, classifier, move.joints)) + SLACK, max(like, 0.0))
+    share = 0.0
+    for _ in range(MAX_CHECKS):
+        level = min(level, 0.0) if like <= 0 else level
+        ahead = min(share + max((level - like) / scene.classifier_slopes[classifier], STRIDE) / move.length, limit)
+        _go_to(model, move, ahead)
+        like = likeness(model, scene, classifier, move.joints)
+        if not like <= level + ROUNDING:
+            break
+        if ahead == limit:
+            return limit
+        share = ahead
+    return share
+
+
+@inlined
+def _before_unfamiliar(model: Record, work: Record, move: Record, level: float, limit: float) -> float:
+    share = clear = 0.0
+    for check in range(MAX_CHECKS):
+        _go_to(model, move, share)
+        locate(model, work, move.joints)
+        value = unfamiliarity(model, work)
+        level = max(level, value + 5e-3) if check == 0 else level
+        if not value <= level:
+            break
+        if share == limit:
+            return limit
+        clear, share = share, min(share + FAMILIAR_STRIDE / move.length, limit)
+    return clear
+
+
+@routine
+def clear_share(model: Record, scene: Record, start: Array, end: Array, level: float, caution: float) -> float:
+    """The share of the straight move from `start` to `end` (n,) that is clear, and 1 if all is. Its `log U` stays
+    within `level`, or within that of the start.
+
+    A plan's moves take some `caution`: they keep that much more of a log-ratio from examples, and a little more from
+    boxes, so that any later check agrees.
+    """
+    work, move, limit = workspace(), _new_move(), 1.0
+    square = 1e-24
+    for joint in range(model.width):
+        move.start[joint], move.travel[joint] = start[joint], end[joint] - start[joint]
+    for joint in model.active[: model.active_count]:
+        square += (move.travel[joint] / model.unit[joint]) ** 2
+    move.length = math.sqrt(square)
+    for sphere in range(model.sphere_count if scene.box_count else 0):
+        move.speeds[sphere] = 1e-12
+        for joint in range(model.width):
+            move.speeds[sphere] += abs(move.travel[joint]) * scene.reach[sphere, joint]
+    for box in range(scene.joint_box_count):
+        limit = _before_joint_box(model, scene, move, box, limit)
+    for box in range(scene.box_count):
+        limit = _before_box(model, scene, work, move, box, limit, caution > 0)
+    for classifier in range(scene.classifier_count):
+        limit = _before_likeness(model, scene, move, classifier, limit, caution)
+    for examples in range(scene.example_sets):
+        limit = _before_balls(model, scene, move, examples, limit)
+    return _before_unfamiliar(model, work, move, level, limit) if level < np.inf else limit
+
+
+@inlined
+def passes_end_stop(model: Record, start: Array, end: Array) -> bool:
+    """Whether a straight move takes a joint whose readings wrap the wrong way round."""
+    for joint in range(model.width):
+        travel = reading_of(model, end, joint) - reading_of(model, start, joint)
+        if not model.continuous[joint] and abs(end[joint] - start[joint] - travel) > TURN / 2:
+            return True
+    return False

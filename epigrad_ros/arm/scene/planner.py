@@ -1,0 +1,184 @@
+"""The kernel that finds a short path around what was unlearned: RRT-Connect from both ends, and then shortcuts.
+
+Its samples begin close to the straight move and spread out, so the first path that it finds is nearly the shortest.
+"""
+
+import numpy as np
+
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
+from epigrad_ros.arm.kinematics.forward import copy, locate, mimic_position
+from epigrad_ros.arm.kinematics.record import INT, REAL, workspace
+from epigrad_ros.arm.scene.checks import depth_in_unlearned, within_limits
+from epigrad_ros.arm.scene.moves import clear_share
+from epigrad_ros.checks import Array
+from epigrad_ros.compiled import Record, inlined, lean_kernel, on_stack, record_type, routine
+
+MAX_NODES, MAX_WAYPOINTS = 512, 64  # of each tree, and of a path
+FIRST_SPREAD, SPREAD_GROWTH, WIDEST_SPREAD = 0.4, 1.05, 1.5  # rad on each joint, and its growth with each sample
+KEPT_SHARE = 0.7  # of the way to an obstacle, at which a blocked move leaves a node
+SHORTEST_EDGE = 0.1  # rad
+LEAST_GAIN = 0.02  # share of a path's length; a shortcut that gains less is not tried
+
+_new_trees = on_stack(
+    record_type(("nodes", REAL, (2, MAX_NODES, MAX_JOINTS)), ("parents", INT, (2, MAX_NODES)), ("counts", INT, (2,)))
+)
+_new_rules = on_stack(record_type(("level", REAL), ("caution", REAL)))
+_new_pair = on_stack(record_type(("first", REAL, (MAX_JOINTS,)), ("second", REAL, (MAX_JOINTS,))))
+
+
+@inlined
+def _distance(model: Record, a: Array, b: Array) -> float:
+    square = 0.0
+    for joint in model.active[: model.active_count]:
+        square += ((a[joint] - b[joint]) / model.unit[joint]) ** 2
+    return np.sqrt(square)
+
+
+@inlined
+def _between(model: Record, a: Array, b: Array, share: float, joints: Array) -> None:
+    for joint in range(model.width):
+        joints[joint] = a[joint] + share * (b[joint] - a[joint])
+
+
+@routine
+def _is_roomy(model: Record, scene: Record, joints: Array) -> bool:
+    work = workspace()
+    locate(model, work, joints)
+    return within_limits(model, joints) and max(depth_in_unlearned(model, scene, work, joints)) <= 0
+
+
+@routine
+def _is_clear(model: Record, scene: Record, a: Array, b: Array, rules: Record) -> bool:
+    """Either end may be the one that lies close to a place, and from which the move leads away."""
+    if _is_roomy(model, scene, b):
+        return clear_share(model, scene, a, b, rules.level, rules.caution) == 1
+    return (
+        clear_share(model, scene, b, a, rules.level, rules.caution) == 1
+        and clear_share(model, scene, a, b, np.inf, 0.0) == 1
+    )
+
+
+@routine
+def _extend(model: Record, scene: Record, trees: Record, tree: int, target: Array, rules: Record) -> float:
+    """Grow a tree from its nearest node towards `target`. Returns the share of the way to its new node, or zero."""
+    nodes, count, nearest, least = trees.nodes[tree], trees.counts[tree], 0, np.inf
+    for node in range(count):
+        distance = _distance(model, nodes[node], target)
+        if distance < least:
+            nearest, least = node, distance
+    share = clear_share(model, scene, nodes[nearest], target, rules.level, rules.caution)
+    share = share if share == 1 else KEPT_SHARE * share
+    if share < 1 and share * least < SHORTEST_EDGE:
+        return 0.0
+    _between(model, nodes[nearest], target, share, nodes[count])
+    trees.parents[tree, count], trees.counts[tree] = nearest, count + 1
+    return share
+
+
+@inlined
+def _draw(model: Record, start: Array, goal: Array, draw: Array, spread: float, joints: Array) -> None:
+    """A configuration beside the straight move. `draw` has a share of that move, and an offset for each active joint."""
+    _between(model, start, goal, draw[0], joints)
+    for i, joint in enumerate(model.active[: model.active_count]):
+        joints[joint] = min(max(joints[joint] + spread * draw[i + 1], model.lower[joint]), model.upper[joint])
+    for mimic in model.mimics[: model.mimic_count]:
+        joints[mimic] = mimic_position(model, joints, mimic)
+
+
+@inlined
+def _connect(model: Record, scene: Record, trees: Record, draws: Array, rules: Record) -> bool:
+    """Grow both trees until their newest nodes meet."""
+    sample, spread = _new_pair().first, FIRST_SPREAD
+    for row in range(len(draws)):
+        _draw(model, trees.nodes[0, 0], trees.nodes[1, 0], draws[row], spread, sample)
+        spread, tree = min(spread * SPREAD_GROWTH, WIDEST_SPREAD), int(trees.counts[1] < trees.counts[0])
+        tree = row % 2 if row % 4 < 2 else tree  # the smaller tree is the one that is hemmed in
+        if max(trees.counts[0], trees.counts[1]) == MAX_NODES:
+            break
+        if _is_roomy(model, scene, sample) and _extend(model, scene, trees, tree, sample, rules):
+            newest = trees.nodes[tree, trees.counts[tree] - 1]
+            if _extend(model, scene, trees, 1 - tree, newest, rules) == 1:
+                return True
+    return False
+
+
+@inlined
+def _read_path(model: Record, trees: Record, path: Array) -> int:
+    """Write the waypoints from one root to the other, and return their number, or zero if they are too many."""
+    first, node = 0, trees.counts[0] - 1
+    while node:
+        first, node = first + 1, trees.parents[0, node]
+    for tree in range(2):
+        row, node = first, trees.counts[tree] - 1
+        while row < len(path):
+            copy(trees.nodes[tree, node], path[row], model.width)
+            if not node:
+                break
+            row, node = row + 2 * tree - 1, trees.parents[tree, node]
+    return row + 1 if row < len(path) else 0
+
+
+@inlined
+def _skip_waypoints(model: Record, scene: Record, path: Array, count: int, rules: Record) -> int:
+    kept, row = 1, 0
+    while row < count - 1:
+        ahead = count - 1
+        while ahead > row + 1 and not (
+            (row or ahead < count - 1) and _is_clear(model, scene, path[kept - 1], path[ahead], rules)
+        ):
+            ahead -= 1
+        copy(path[ahead], path[kept], model.width)
+        kept, row = kept + 1, ahead
+    return kept
+
+
+@inlined
+def _pull_tight(model: Record, scene: Record, path: Array, row: int, least: float, rules: Record) -> None:
+    """Move a waypoint towards the straight move between its neighbours, by bisection."""
+    pair, before, after = _new_pair(), path[row - 1], path[row + 1]
+    first, second, share = _distance(model, before, path[row]), _distance(model, path[row], after), 0.5
+    _between(model, before, after, first / (first + second + 1e-12), pair.first)
+    while True:
+        _between(model, path[row], pair.first, share, pair.second)
+        length = _distance(model, before, pair.second) + _distance(model, pair.second, after)
+        if not first + second - length > least:
+            return
+        if _is_roomy(model, scene, pair.second) and _are_clear(model, scene, before, pair.second, after, rules):
+            copy(pair.second, path[row], model.width)
+            first, second = length, 0.0
+        else:
+            share /= 2
+
+
+@inlined
+def _are_clear(model: Record, scene: Record, before: Array, middle: Array, after: Array, rules: Record) -> bool:
+    return (
+        _is_clear(model, scene, before, middle, rules)
+        and clear_share(model, scene, after, middle, rules.level, rules.caution) == 1
+    )
+
+
+@lean_kernel
+def find_path(
+    models: Array, scenes: Array, ends: Array, draws: Array, level: float, caution: float, path: Array
+) -> int:
+    """Write to `path` (MAX_WAYPOINTS, n) waypoints between the `ends` (2, n), with the `level` and `caution` of `clear_share`.
+    Returns their number, or zero if the `draws` (N, 1 + a) run out first."""
+    model, scene, trees = models[0], scenes[0], _new_trees()
+    rules = _new_rules()
+    rules.level, rules.caution = level, caution
+    for tree in range(2):
+        copy(ends[tree], trees.nodes[tree, 0], model.width)
+        copy(ends[tree], path[tree], model.width)
+        trees.counts[tree] = 1
+    if clear_share(model, scene, ends[0], ends[1], level, 0.0) == 1:
+        return 2
+    count = _read_path(model, trees, path) if _connect(model, scene, trees, draws, rules) else 0
+    if not count:
+        return 0
+    count, length = _skip_waypoints(model, scene, path, count, rules), 0.0
+    for row in range(1, count):
+        length += _distance(model, path[row - 1], path[row])
+    for row in range(1, count - 1):
+        _pull_tight(model, scene, path, row, LEAST_GAIN * length, rules)
+    return count
