@@ -15,7 +15,7 @@ from support.real_data import DATA, tiago_folds
 
 from benchmarks.harness import Row, table_line
 
-SEED = 8  # none that the fit was developed with
+SEED = 9  # none that the fit was developed with
 LIMITS = {1: 0.1, 3: 0.005, 10: 0.0}  # shares of the answers that may miss by so many times their uncertainty
 
 

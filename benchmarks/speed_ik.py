@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from support.ik import Queries, misses, open_arm, solved
+from support.scenes import free_joints, world
 
 from benchmarks import ik_peers
 from benchmarks.harness import Row, table_line, time_calls
@@ -24,7 +25,7 @@ QUERIES = 2000
 BATCH = 20_000
 ROUNDS = 3  # solvers take turns, and each figure is that of a solver's best round
 RELIABLE = 0.95  # a solver that gives up or misses more often does not count as an arm's fastest peer
-SPEED_TARGETS = {"warm": "3x", "cold": "5x"}
+SPEED_TARGETS = {"warm": "4x", "cold": "8x"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,21 @@ def rows(arms: Sequence[str] = REAL_ARMS + GENERATED_ARMS) -> Iterator[Row]:
                 yield from compare(name, start, arm, *trials)
                 if name in REAL_ARMS:
                     yield compare_batch(name, start, arm, memory, trials[1], rng)
+            if name in REAL_ARMS:
+                yield from steered(name, solvers[1], rng)
+
+
+def steered(name: str, peer: Solver, rng: np.random.Generator) -> Iterator[Row]:
+    """A memory that has kept clear of itself and of the floor, and so descends U, on targets that are free."""
+    arm = world(name, "floor")
+    joints = free_joints(arm, 3 * SAMPLES, rng)
+    ours = default_solve(ArmMemory(arm.joint_names, arm.limits).learn(joints, *arm.poses(joints)))
+    goals = free_joints(arm, QUERIES, rng)
+    starts = np.clip(goals + rng.normal(0, 0.1, goals.shape), *arm.limits.T), free_joints(arm, QUERIES, rng)
+    for start, rows in zip(SPEED_TARGETS, starts, strict=True):
+        own, theirs = race(arm, [ours, peer], Queries(*arm.poses(goals), rows))
+        case = f"{name}, {start}, steered ({own.solved.mean():.1%} solved), mean"
+        yield Row("solve", "library", case, own.mean(), "µs", peer.name, theirs.mean())
 
 
 def default_solve(memory: ArmMemory) -> Solver:

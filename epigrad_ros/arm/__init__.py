@@ -16,12 +16,13 @@ from epigrad_ros.arm.results import (
     Verdict,
 )
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.arm.scene.regions import Examples, JointBox, Region, ToolBox, ToolSphere, Unlearned
+from epigrad_ros.arm.scene.regions import Box, Examples, JointBox, Region, Sphere, ToolBox, ToolSphere, Unlearned
 from epigrad_ros.arm.warm_up import compile_kernels
 
 __all__ = [
     "ArmMemory",
     "AxisFacts",
+    "Box",
     "Chain",
     "Examples",
     "JointBox",
@@ -35,6 +36,7 @@ __all__ = [
     "Samples",
     "Solution",
     "Solutions",
+    "Sphere",
     "Status",
     "ToolBox",
     "ToolSphere",

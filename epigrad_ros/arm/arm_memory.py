@@ -145,6 +145,11 @@ class ArmMemory(ArmFile):
         return self._state.snapshot.limits.copy()
 
     @property
+    def rest(self) -> Array | None:
+        """(n,): the rest posture, if one was named."""
+        return None if self._preferences.rest is None else self._preferences.rest.copy()
+
+    @property
     def samples(self) -> Samples:
         """The stored samples of the arm as it is now."""
         return self._state.history.current.copy()
@@ -275,9 +280,17 @@ class ArmMemory(ArmFile):
         """Joints that put the tool at a target, found from `start` (by default `rest`, or the middle of the range seen)."""
         return self._solve(position, orientation, start, _FIRST_ROUND)
 
-    def step(self, position: ArrayLike, orientation: ArrayLike | None, start: ArrayLike) -> Solution:
-        """`solve` for a moving target: on the branch of `start`, by a straight move that enters nothing unlearned."""
-        return self._solve(position, orientation, start, _ONE_STEP)
+    def step(
+        self, position: ArrayLike, orientation: ArrayLike | None, start: ArrayLike, rest: ArrayLike | None = None
+    ) -> Solution:
+        """`solve` for a moving target: on the branch of `start`, by a straight move that enters nothing unlearned.
+
+        Spare joints settle towards `rest`, and by default towards the memory's own rest posture.
+        """
+        if rest is None:
+            return self._solve(position, orientation, start, _ONE_STEP)
+        posture = checks.vector("rest", rest, self._width)
+        return self._solve(position, orientation, start, np.concatenate([_ONE_STEP, posture]))
 
     def solve_many(
         self, positions: ArrayLike, orientations: ArrayLike | None = None, start: ArrayLike | None = None

@@ -14,7 +14,7 @@ from epigrad_ros.arm.online.diagnosis import BASE, Change
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.examples import ExampleClassifier
-from epigrad_ros.arm.scene.regions import Examples, JointBox, ToolBox, ToolSphere, Unlearned
+from epigrad_ros.arm.scene.regions import Box, Examples, JointBox, Sphere, Unlearned
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 
@@ -65,13 +65,13 @@ def _after(entry: Unlearned, change: Change) -> Unlearned:
             slip = change.slip(region.joints.shape[1])
             classifier = entry.classifier and entry.classifier.after_slip(slip)
             return replace(entry, region=Examples(region.joints - slip), classifier=classifier)
-        case ToolSphere() if change.cause == BASE:
+        case Sphere() if change.cause == BASE:
             centre, _ = _moved(change, region.centre, np.array([0.0, 0.0, 0.0, 1.0]))
-            return replace(entry, region=ToolSphere(centre, region.radius, tool_only=region.tool_only))
-        case ToolBox() if change.cause == BASE:
+            return replace(entry, region=type(region)(centre, region.radius))
+        case Box() if change.cause == BASE:
             origin, orientation = _moved(change, region.origin, region.orientation)
             shift = Rotation.from_quat(orientation).inv().apply(origin)
-            box = ToolBox(region.lower + shift, region.upper + shift, orientation, tool_only=region.tool_only)
+            box = type(region)(region.lower + shift, region.upper + shift, orientation)
             return replace(entry, region=box)
     return entry
 

@@ -9,11 +9,12 @@ from epigrad_ros.arm.results import Plan, Solution, Status
 from epigrad_ros.arm.scene.moves import SLACK
 from epigrad_ros.arm.scene.nearness_fit import unfamiliarities
 from epigrad_ros.arm.scene.planner import MAX_WAYPOINTS, find_path
+from epigrad_ros.arm.scene.record import BINDING, PREFERRED
 from epigrad_ros.arm.snapshot import Snapshot
 from epigrad_ros.checks import Array
 
-DRAWS = (200, 1_000, 1_000, 1_000)  # of each search; the first is the cautious one
-CAUTION = 0.6
+# Each search: its samples, the clearances that it keeps and its caution. The first also keeps well within the familiar.
+SEARCHES = ((300, PREFERRED, 1.0), (1_000, PREFERRED, SLACK), (1_000, PREFERRED, SLACK), (1_000, BINDING, SLACK))
 OTHER_ANSWERS = 3  # that are tried for a pose, if no way leads to the first
 _BLOCKED = "the goal is allowed, but no way to it was found around what is unlearned or unfamiliar"
 
@@ -44,10 +45,9 @@ def plan_to_joints(snapshot: Snapshot, start: Array, goal: Array) -> Plan:
         if model.refusal_level < np.inf
         else np.inf
     )
-    for number in range(len(DRAWS)):
-        level, caution = (model.refusal_level, SLACK) if number else (edge, CAUTION)
-        draws = _draws(model.active_count, number) * units
-        count = find_path(snapshot.record, snapshot.scene.record, ends, draws, level, caution, path)
+    for number, (samples, clearances, caution) in enumerate(SEARCHES):
+        draws, level = _draws(samples, model.active_count, number) * units, model.refusal_level if number else edge
+        count = find_path(snapshot.record, snapshot.scene.record, ends, draws, level, clearances, caution, path)
         if count and snapshot.scene.allows_path(path[:count]):
             return Plan(True, Status.SOLVED, path[:count] + turns[0])
     return failure(Status.BLOCKED, start, _BLOCKED)
@@ -68,9 +68,7 @@ def plan_to_pose(snapshot: Snapshot, start: Array, solve: Callable[[Array], Solu
 
 
 @functools.cache
-def _draws(joints: int, search: int) -> Array:
-    """(N, 1 + joints): a share of the straight move, and a standard normal offset from there."""
-    rng, count = np.random.default_rng(search), DRAWS[search]
-    return np.column_stack(
-        [rng.random(count) if search else rng.beta(2, 2, count), rng.standard_normal((count, joints))]
-    )
+def _draws(count: int, joints: int, seed: int) -> Array:
+    """(count, 1 + joints): a share of the straight move, and a standard normal offset from there."""
+    rng = np.random.default_rng(seed)
+    return np.column_stack([rng.random(count) if seed else rng.beta(2, 2, count), rng.standard_normal((count, joints))])

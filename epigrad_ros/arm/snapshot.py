@@ -88,7 +88,7 @@ class Snapshot:
     def is_familiar(self, joints: Array) -> Array:
         """Which rows of `joints` (N, n) lie well clear of all that the arm has been seen to avoid."""
         model = self.record[0]
-        return unfamiliarities(self.record, joints) <= (model.edge_level if model.refusal_level < np.inf else np.inf)
+        return unfamiliarities(self.record, joints) <= (model.comfort_level if model.refusal_level < np.inf else np.inf)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Configurations spread evenly within the bounds; an unbounded joint over the range seen, or one turn."""

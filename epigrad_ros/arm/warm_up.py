@@ -4,7 +4,7 @@ import numpy as np
 
 from epigrad_ros.arm.arm_memory import ArmMemory
 from epigrad_ros.arm.kinematics.chain import Chain
-from epigrad_ros.arm.scene.regions import ToolSphere
+from epigrad_ros.arm.scene.regions import Sphere
 
 
 def compile_kernels() -> None:
@@ -16,5 +16,5 @@ def compile_kernels() -> None:
     arm = ArmMemory(["shoulder", "elbow"]).learn(joints, positions, orientations)
     arm.observe(joints[0], positions[0], orientations[0])
     arm.solve(positions[0], orientations[0], joints[1])
-    arm.unlearn(ToolSphere([9, 9, 9], 1))
+    arm.unlearn(Sphere([9, 9, 9], 1))
     arm.plan(joints[0], joints[1])

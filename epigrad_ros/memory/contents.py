@@ -17,7 +17,6 @@ from epigrad_ros.memory.tuning import MAX_FEATURES, MAX_SCALE, Settings, Tuning,
 KEPT = 4096  # rows kept beside the matrix, to tune and calibrate on
 GROWTH = 1.25  # small batches bring a new tuning only once the samples have grown by this factor, so they are cheap
 DRIFT = 0.25  # or once the samples' centre has moved by this many spreads, or their spread by this share
-RELEARNED = 0.5  # share of its distance from the stored rows, within which a new sample brings an unlearned row back
 LEAST_PRIOR = 1e-14  # of the matrix's trace: a smaller prior is lost in rounding, which may then leave it indefinite
 UNMERGEABLE = (
     "the memories have different projections, and the other no longer holds all its rows; "
@@ -120,15 +119,12 @@ class Contents:
         return replace(self, unlearned=np.vstack(parts)[-KEPT:] if parts else None)
 
     def unlearned_beside(self, samples: Array) -> Array | None:
-        """The unlearned rows whose place `samples` do not learn again, by lying much closer than any stored row."""
-        if self.unlearned is None:
+        """The unlearned rows whose place `samples` do not learn again, by lying closer than any stored row."""
+        if self.unlearned is None or not self.digest.count:
             return None
-        rows, new, stored = map(self.tuning.whiten, (self.unlearned, samples, self.digest.rows))
-        distances = KDTree(new).query(rows)[0]
-        near = distances < RELEARNED * np.linalg.norm(rows - stored[0], axis=1)
-        if near.any() and self.digest.count:
-            near[near] = distances[near] < RELEARNED * KDTree(stored).query(rows[near])[0]
-        return None if near.all() else self.unlearned[~near]
+        rows = self.tuning.whiten(self.unlearned)
+        new, stored = (KDTree(self.tuning.whiten(each)).query(rows)[0] for each in (samples, self.digest.rows))
+        return self.unlearned[new > stored] if (new > stored).any() else None
 
     def _plus(self, samples: Array) -> "Contents":
         if not self.digest.count:

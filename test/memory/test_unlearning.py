@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epigrad_ros import Memory
+from epigrad_ros.archive import Section, flattened
 from examples import tasks
 
 
@@ -28,6 +29,21 @@ def test_what_was_unlearned_stays_so_through_more_learning_until_it_is_learned_a
     rng, memory = np.random.default_rng(2), ring_without_two_quadrants(400, 0.1)
     assert share_on_kept_quadrants(memory.learn(tasks.ring(rng, 1000, 0.05, quadrants=(1, 3)))) >= 0.99
     assert memory.learn(tasks.ring(rng, 500, 0.05, quadrants=(2,))).familiar([-0.7, 0.7])
+    assert memory.familiar(tasks.ring(rng, 500, 0.05, quadrants=(2,))).mean() > 0.9
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(st.integers(0, 1000), st.lists(st.sampled_from([1, 100, 1000, 6000]), min_size=1, max_size=3), st.booleans())
+def test_an_unlearned_row_does_not_come_back_with_samples_elsewhere(seed, batches, merging):
+    rng, row = np.random.default_rng(seed), np.array([0.0, 1.0])
+    memory = Memory().learn(tasks.ring(rng, 1000, 0.05)).unlearn(row)
+    for count in batches:
+        samples = tasks.ring(rng, count, 0.05, quadrants=(3, 4))
+        memory = memory.merge(memory.blank().learn(samples)) if merging else memory.learn(samples)
+        memory = Memory.unpack(Section(dict(flattened(memory.pack()))))
+        assert memory.familiar([row, -row]).tolist() == [False, True]
+    samples = tasks.ring(rng, 3000, 0.05, quadrants=(1, 2))
+    assert memory.learn(samples).familiar(row)
 
 
 def test_equation_30_at_the_full_rate_undoes_learning():

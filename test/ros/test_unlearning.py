@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from epigrad_ros.msg import Configuration, Unlearn
 from support.processes import wait_for
-from support.ros.checks import assert_reaches, refusal, target_at
+from support.ros.checks import assert_accepted_by_a_controller, assert_reaches, refusal, target_at
 from support.ros.client import Client
 from support.ros.driver import Driver
-from support.ros.messages import path_request
+from support.ros.messages import joint_state, move_of, path_request, stamped_pose
+from support.scenes import SCENES, along, world
 from visualization_msgs.msg import Marker, MarkerArray
 
 from epigrad_ros.ros.convert import configurations_of
@@ -22,14 +23,45 @@ def _lift_all(served):
 
 @pytest.mark.parametrize("region", [SPHERE, {"box_lower": [0.4, 0.1, 0.3], "box_upper": [0.6, 0.3, 0.5]}])
 def test_a_place_in_tool_space_is_refused_until_it_is_lifted(served, panda, region):
-    assert served.unlearn(name="cup", **region).accepted
-    assert [place.name for place in served.status.unlearned] == ["cup"]
+    assert served.unlearn(name="cup", tool_only=True, **region).accepted
+    assert [(place.name, place.tool_only) for place in served.status.unlearned] == [("cup", True)]
     answer = served.solve([0.5, 0.2, 0.4], None, panda.home)
     assert answer.status == answer.UNLEARNED
     line = np.linspace([0.5, -0.2, 0.4], [0.5, 0.4, 0.4], 61)
     assert 25 < served.call("solve_path", path_request(line, None, panda.home)).stopped_at < 32
     assert served.unlearn(lift="cup").accepted
     assert served.solve([0.5, 0.2, 0.4], None, panda.home).success
+
+
+def test_a_box_keeps_the_whole_arm_out_and_may_be_turned(served):
+    arm, rng = world("panda", "table top"), np.random.default_rng(0)
+    upside_down = {"box_orientation": [1.0, 0.0, 0.0, 0.0], "box_origin": [0.0, 0.0, 0.05]}
+    assert served.unlearn(box_lower=[-1.0, -1.0, 0.0], box_upper=[1.0, 1.0, 1.0], **upside_down).accepted
+    assert [(list(place.origin), place.tool_only) for place in served.status.unlearned] == [([0, 0, 0.05], False)]
+    targets = rng.uniform([-0.6, -0.6, 0.1], [0.6, 0.6, 0.15], (100, 3))
+    answers = [served.solve(*pair) for pair in zip(targets, [None] * 100, arm.random_joints(100, rng), strict=True)]
+    assert all(answer.success for answer in answers)
+    assert not arm.collides([answer.joints.position for answer in answers]).any()
+    assert served.solve([0.5, 0, 0.0]).status == "unlearned"
+
+
+def test_a_plan_leads_around_a_box_to_joints_or_to_a_pose(served):
+    arm, (lower, upper) = world("panda", "pillar"), SCENES["pillar"][0]
+    start, goal = joint_state(arm.home), arm.home + 2.5 * np.eye(7)[0]
+    assert served.unlearn(box_lower=list(map(float, lower)), box_upper=list(map(float, upper))).accepted
+    assert arm.collides(along([arm.home, goal])).any()
+    target = target_at(arm, goal)
+    for fields in ({"goal": joint_state(goal[::-1], arm.joint_names[::-1])}, {"target": stamped_pose(*target)}):
+        trajectory = served.call("plan", start=start, **fields).trajectory
+        assert_accepted_by_a_controller(trajectory, arm.joint_names, arm.home, 1.0)
+        assert_reaches(arm, move_of(trajectory).joints[-1], *target)
+        assert not arm.collides(along([arm.home, *move_of(trajectory).joints])).any()
+    assert served.call("plan", start=start, target=stamped_pose([0.1, 0.35, 0.5])).status == "unlearned"
+    assert served.unlearn(joint_names=["panda_joint1"], joint_lower=[2.0], joint_upper=[2.1]).accepted
+    blocked = served.call("plan", start=start, goal=joint_state(goal))
+    assert (blocked.success, blocked.status, blocked.trajectory.points) == (False, "blocked", [])
+    assert "neither" in refusal(served.call("plan", start=start))
+    assert "7" in refusal(served.call("plan", start=start, goal=joint_state([0.0])))
 
 
 def test_a_box_of_one_joint_makes_the_arm_reach_another_way(served, panda):
@@ -70,6 +102,8 @@ def test_the_current_pose_is_unlearned_only_while_it_is_known(served, panda):
         ({**SPHERE, "frame_id": "camera"}, ["camera", "world"]),
         ({"box_lower": [0.0, 0.0, 0.0]}, ["box_upper"]),
         ({"box_lower": [0.0, 0.0, 0.0], "box_upper": [1.0, -1.0, 1.0]}, ["lower"]),
+        ({"box_lower": [0.0] * 3, "box_upper": [1.0] * 3, "box_orientation": [1.0]}, ["box_orientation", "4"]),
+        ({"box_origin": [0.0] * 3}, ["box_lower"]),
         ({"joint_lower": [0.0] * 9, "joint_upper": [1.0] * 9}, ["9", "7"]),
         ({"joint_lower": [NAN] * 7, "joint_upper": [1.0] * 7}, ["joint_lower", "NaN"]),
         ({"joint_names": ["elbow"], "joint_lower": [0.0], "joint_upper": [1.0]}, ["elbow", "panda_joint1"]),

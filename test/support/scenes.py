@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 from epigrad_ros import ArmMemory
-from epigrad_ros.arm import ToolBox
+from epigrad_ros.arm import Box
 from epigrad_ros.simulation import SimulatedArm
 from support.arms import NOISE, wandering
 
@@ -35,7 +35,7 @@ def world(model, scene, margin=0.0):
 
 def unlearn_boxes(memory, scene):
     for corners in SCENES[scene]:
-        memory.unlearn(ToolBox(*corners))
+        memory.unlearn(Box(*corners))
 
 
 @functools.cache

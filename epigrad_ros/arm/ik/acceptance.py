@@ -12,8 +12,9 @@ from epigrad_ros.arm.kinematics.record import MAX_AXES, REAL
 from epigrad_ros.arm.kinematics.transforms import ORIGIN, vector_at
 from epigrad_ros.arm.kinematics.uncertainty import POSITION, epistemic
 from epigrad_ros.arm.scene.checks import box_gap, depth_in_unlearned
-from epigrad_ros.arm.scene.moves import clear_share
+from epigrad_ros.arm.scene.moves import is_move_clear
 from epigrad_ros.arm.scene.nearness import unfamiliarity
+from epigrad_ros.arm.scene.record import BINDING, PREFERRED
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 
 # The codes of `results.Status`, and one for a request with a bad number.
@@ -25,6 +26,8 @@ MARGIN_PENALTY, JUMP_PENALTY = 100.0, 200.0
 # From the first of these on, it may not be given.
 BLOCKED_PENALTY, UNFAMILIAR_PENALTY, UNCERTAIN_PENALTY, UNLEARNED_PENALTY, STEP_PENALTY = 1e3, 2e3, 3e3, 1e4, 1e9
 
+SWEEP_PENALTY = 1.0  # within the margin, for a move whose body sweeps through a tool's region
+
 SLIDE_STEPS = 10
 SLIDE_LENGTH, PATH_SLIDE_LENGTH = 0.35, 0.05  # rad
 
@@ -35,7 +38,8 @@ _new_slide = on_stack(record_type(("best", REAL, (MAX_JOINTS,)), ("heading", REA
 def penalty_of(model: Record, scene: Record, goal: Record, work: Record, answer: Record) -> float:
     """What speaks against the `answer` that `descend` has just left: too long a step, an unlearned place, too much
     uncertainty, an unfamiliar pose, a blocked way, or an unlearned place close by. Leaves its covariance in `work`."""
-    joints, answer.unfamiliarity = answer.joints, unfamiliarity(model, work)
+    joints = answer.joints
+    answer.unfamiliarity = unfamiliarity(model, work) if goal.comfort < np.inf else -np.inf
     if goal.max_step < np.inf and longest_move(model, goal, joints) > goal.max_step:
         return STEP_PENALTY
     depth, within_margin = depth_in_unlearned(model, scene, work, joints) if scene.has_regions else (0.0, 0.0)
@@ -47,10 +51,12 @@ def penalty_of(model: Record, scene: Record, goal: Record, work: Record, answer:
     excess = answer.unfamiliarity - model.refusal_level
     if excess > 0 and not goal.on_path:  # a path may lead out of an unfamiliar pose
         return UNFAMILIAR_PENALTY + excess
-    if goal.check_move and clear_share(model, scene, goal.start, joints, model.refusal_level, 0.0) < 1:
+    if goal.check_move and not is_move_clear(model, scene, goal.start, joints, model.refusal_level, BINDING):
         return UNFAMILIAR_PENALTY + excess if excess > 0 else BLOCKED_PENALTY
     if goal.on_path:
         return 0.0
+    if goal.check_move and scene.has_tool_regions and not within_margin:
+        within_margin = 0.0 if is_move_clear(model, scene, goal.start, joints, np.inf, PREFERRED) else SWEEP_PENALTY
     return MARGIN_PENALTY + within_margin if within_margin > 0 else max(answer.unfamiliarity - goal.comfort, 0.0)
 
 
@@ -91,7 +97,10 @@ def slide(model: Record, scene: Record, goal: Record, work: Record, answer: Reco
 @inlined
 def is_target_unlearned(model: Record, scene: Record, goal: Record) -> bool:
     for box in range(scene.box_count):
-        if box_gap(scene, box, vector_at(goal.target, 0, ORIGIN)) <= scene.clearances[box, model.sphere_count - 1]:
+        if (
+            box_gap(scene, box, vector_at(goal.target, 0, ORIGIN))
+            <= scene.clearances[BINDING, box, model.sphere_count - 1]
+        ):
             return True
     return False
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 SHORTEST_STEP = 0.001  # seconds between points: controllers want times that strictly increase
 SHORTEST_MOVE = 0.02  # seconds for a move from the present pose: a few cycles of a slow controller
 TRACKING_ERROR = 0.1  # radians; an arm this close to its last command is taken to be following it
+PAUSE = 1.0  # seconds after its last command is due, from which an arm that is elsewhere follows anew
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,15 @@ def timed(start: Array, waypoints: Array, max_speed: float, times: Array | None 
 
 
 class Follower:
-    """Follows a moving target on one branch. Each command is meant to replace the one before it."""
+    """Follows a moving target on one branch. Each command is meant to replace the one before it.
+
+    Unless the memory has a rest posture, spare joints keep to the posture in which the following began.
+    """
 
     def __init__(self, arm: "ArmMemory") -> None:
         self.arm = arm
         self._goal: Array | None = None
+        self._rest = arm.rest
         self._arrival = -np.inf
 
     def command(
@@ -61,9 +66,11 @@ class Follower:
         start = measured
         if self._goal is not None and np.abs(self._goal - measured).max() < TRACKING_ERROR:
             start = self._goal
-        solution = self.arm.step(position, orientation, start)
+        elif now > self._arrival + PAUSE and self.arm.rest is None:  # something else has put the arm here
+            self._rest = measured.copy()
+        solution = self.arm.step(position, orientation, start, self._rest)
         if solution.success and start is not measured and not self.arm.allows_path([measured, solution.joints]):
-            solution = self.arm.step(position, orientation, measured)
+            solution = self.arm.step(position, orientation, measured, self._rest)
         if not solution.success:
             raise EpigradError(f"{solution.status.value}: {solution.message}")
 

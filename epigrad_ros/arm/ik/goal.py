@@ -21,6 +21,7 @@ GOAL = record_type(
     ("tolerance", REAL, (2,)),  # metres and radians at which a descent has arrived
     ("accepted_miss", REAL, (2,)),  # and within which one that stalls still counts
     ("start", REAL, (MAX_JOINTS,)),
+    ("rest", REAL, (MAX_JOINTS,)),  # the posture towards which spare joints settle
     ("turns", REAL, (MAX_JOINTS,)),  # rad taken off the start to bring an encoder that wraps within its limits
     ("max_step", REAL),  # radians that a joint may move from the start
     ("check_move", INT),  # whether the straight move from the start must be clear too
@@ -36,7 +37,7 @@ ANSWER = record_type(
 )
 new_goal, new_answer = on_stack(GOAL), on_stack(ANSWER)
 
-FIRST_ATTEMPT, LAST_ATTEMPT, MAX_STEP, CHECK_MOVE, ON_PATH = range(5)  # the entries of `options`
+FIRST_ATTEMPT, LAST_ATTEMPT, MAX_STEP, CHECK_MOVE, ON_PATH, REST = range(6)  # the entries of `options`
 
 
 def options(
@@ -46,7 +47,10 @@ def options(
     check_move: bool = False,
     on_path: bool = False,
 ) -> Array:
-    """What all the goals of one call share: the attempts to make, and how an answer must connect to its start."""
+    """What all the goals of one call share: the attempts to make, and how an answer must connect to its start.
+
+    A rest posture (n,) may be appended, in the place of the model's.
+    """
     return np.array([first, last, max_step, check_move, on_path], float)
 
 
@@ -57,6 +61,8 @@ def set_options(model: Record, goal: Record, shared: Array, oriented: bool) -> N
     goal.check_move, goal.on_path = shared[CHECK_MOVE], shared[ON_PATH]
     for part in range(2):
         goal.tolerance[part], goal.accepted_miss[part] = TOLERANCE[part], model.accepted_miss[goal.oriented, part]
+    for joint in range(model.width):
+        goal.rest[joint] = reading_of(model, shared[REST:], joint) if len(shared) > REST else model.rest[joint]
 
 
 @inlined

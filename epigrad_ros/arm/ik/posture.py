@@ -25,10 +25,10 @@ def settle(model: Record, goal: Record, work: Record, joints: Array, task: Recor
     """
     lean, size = new_step(), math.sqrt(inner(model, task.change, task.change))
     for i, joint in enumerate(model.active[: model.active_count]):
-        way = model.rest[joint] - joints[joint]
+        way = goal.rest[joint] - joints[joint]
         lean.wish[i] = wrapped(way) if model.continuous[joint] else way
     square = along_null_space(model, goal, work, joints, lean)
-    if goal.on_path and model.landmark_count:
+    if goal.on_path and model.edge_level < np.inf:
         square = _with_familiarity(model, goal, work, joints, lean)
     most = min(MOST_LEAN * size, np.inf if goal.on_path else SINGLE_LEAN)
     share = min(RATE * size, MOST_SHARE, most / math.sqrt(square + 1e-30))

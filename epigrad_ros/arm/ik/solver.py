@@ -122,7 +122,7 @@ def _search(model: Record, scene: Record, goal: Record, work: Record, answer: Re
             continue
         answers += 1
         stays_near = start_is_close and not ranked and not goal.on_path
-        goal.comfort = model.edge_level if stays_near else model.comfort_level
+        goal.comfort = model.edge_level if stays_near or goal.on_path else model.comfort_level
         penalty = _improved(model, scene, goal, work, answer, np.inf if answers <= ANSWERS_TO_SLIDE else least_penalty)
         if stays_near and penalty < MARGIN_PENALTY and longest_move(model, goal, answer.joints) > JUMP:
             penalty = JUMP_PENALTY + penalty + longest_move(model, goal, answer.joints)

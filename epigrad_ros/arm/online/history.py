@@ -130,12 +130,13 @@ class History:
         parts = [settled, fresh, held, detector.run, *earlier, *([ancestor.samples] if ancestor else [])]
         if len({part.outputs for part in parts if len(part)}) > 1:
             raise EpigradError("some of its samples have orientations and some do not")
-        if ("model" in section and not len(settled)) or (detector.alarmed and "model" not in section):
+        rejected = section.array("rejected", (len(settled),), bool)
+        if ("model" in section and rejected.all()) or (detector.alarmed and "model" not in section):
             raise EpigradError("its model and its samples do not belong together")
         return cls(
             settled,
             fresh,
-            section.array("rejected", (len(settled),), bool),
+            rejected,
             detector,
             held,
             Model.unpack(section.section("model"), width, settled.outputs) if "model" in section else None,

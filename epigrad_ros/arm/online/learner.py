@@ -33,6 +33,7 @@ MAX_ERAS = 64  # earlier arms whose samples are kept
 DRIFT_ROWS = 30  # fresh samples after which an arm that is known to drift is fitted again, if it has drifted on
 LONGEST_DOUBT = 100  # samples of a changed arm, after which it is learned anew if no simple cause is confirmed
 TRIAL_ROWS = 1_000  # old samples with which a surprising run is fitted, to see whether the model was at fault
+PATCHED = 2.0  # times the old held-out error; a readout that needs more has only patched a change where it was seen
 _VERDICTS = np.array([Verdict.LEARNED, Verdict.REPEATED, Verdict.SUSPECT, Verdict.CHANGED], object)
 
 
@@ -263,6 +264,8 @@ class Learner:
         old, run = old.thinned(TRIAL_ROWS), run.thinned(TRIAL_ROWS)
         both = self._fit([old, run], model)
         if not isinstance(both, Model) or np.median(both.surprise(run)) > ALLOWANCE:
+            return False
+        if both.error > PATCHED * model.error + NOISE_FLOOR[0]:
             return False
         return bool(np.median(lengths(both.kinematics.errors(old))[:, 0]) < 1.5 * model.error + NOISE_FLOOR[0])
 

@@ -9,7 +9,14 @@ from epigrad_ros.arm.kinematics.forward import reading_of
 from epigrad_ros.arm.kinematics.record import MAX_AXES, REAL, SINGLE
 from epigrad_ros.arm.kinematics.transforms import ORIGIN, TURN, Vector, dot, vector_at, wrapped
 from epigrad_ros.arm.scene.body import sphere_at
-from epigrad_ros.arm.scene.record import BOX_LOWER, BOX_UPPER, CLASSIFIER_FEATURES, CLASSIFIER_INPUTS
+from epigrad_ros.arm.scene.record import (
+    BINDING,
+    BOX_LOWER,
+    BOX_UPPER,
+    CLASSIFIER_FEATURES,
+    CLASSIFIER_INPUTS,
+    PREFERRED,
+)
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 from epigrad_ros.memory.projection import project, uncertainty_of
@@ -104,8 +111,8 @@ def ball_gap(model: Record, scene: Record, examples: int, joints: Array) -> floa
 
 @routine
 def depth_in_unlearned(model: Record, scene: Record, work: Record, joints: Array) -> tuple[float, float]:
-    """Above zero in what was unlearned, the more the deeper; and, outside it, how far within the margin around examples
-    in which another answer is preferred. Follows `locate`."""
+    """Above zero in what was unlearned, the more the deeper; and, outside it, how far within the margins
+    in which another answer is preferred: around examples, and with the body in a tool's region. Follows `locate`."""
     for box in range(scene.joint_box_count):
         gap = joint_box_gap(model, scene, box, joints)
         if gap <= 0:
@@ -114,7 +121,9 @@ def depth_in_unlearned(model: Record, scene: Record, work: Record, joints: Array
     for sphere in range(model.sphere_count if scene.box_count else 0):
         centre = sphere_at(model, work, sphere)
         for box in range(scene.box_count):
-            depth += max(scene.clearances[box, sphere] - box_gap(scene, box, centre), 0.0)
+            gap = box_gap(scene, box, centre)
+            depth += max(scene.clearances[BINDING, box, sphere] - gap, 0.0)
+            within_margin += max(scene.clearances[PREFERRED, box, sphere] - gap, 0.0) / model.length_scale
     if not depth <= 0:
         return STATED_DEPTH + depth / model.length_scale, 0.0
     for classifier in range(scene.classifier_count):

@@ -28,8 +28,9 @@ USUAL = 8_000  # poses against which examples are contrasted
 DRAWN_SHARE = 0.25  # at least this much of them is drawn evenly
 SCALE = 3.0  # of the projection
 PRIOR = 3e-4  # α
-REFUSED_SHARE = 0.96  # of new poses like the examples
+REFUSED_SHARE = 0.98  # of new poses like the examples
 AVOIDED_SHARE = 0.997  # of them, by a move, and by an answer where another can be had
+MISS_COST = 3.0  # usual poses that may be refused to catch one more like the examples
 LEAST_SEPARATION = 0.3  # a classifier must catch this much more of the examples than of the usual poses
 GOOD_SEPARATION = 0.6  # and with this much, no other choice of inputs is tried
 THRESHOLD_ROWS = 1_500  # of each class, from which the levels are read
@@ -149,11 +150,11 @@ def _fit(
         classifier.log_ratio(rows[:: 1 + len(rows) // THRESHOLD_ROWS], stored_in=label)
         for label, rows in enumerate((usual, examples))
     )
-    # Past the level that best tells the two apart, catching one more example would cost more of the usual poses.
+    # Past some level, catching one more example would cost too many of the usual poses.
     caught = np.linspace(0.5, REFUSED_SHARE, 24)
     levels = np.quantile(like, 1 - caught)
     separations = caught - (unlike > levels[:, None]).mean(axis=1)
-    level = levels[separations.argmax()]
+    level = levels[(separations + (MISS_COST - 1) * caught).argmax()]
     # A margin that covers a third of the usual poses besides would leave no room to move.
     avoided = max(
         np.quantile(like, 1 - AVOIDED_SHARE),

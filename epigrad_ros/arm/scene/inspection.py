@@ -7,7 +7,8 @@ from epigrad_ros.arm.kinematics.record import workspace
 from epigrad_ros.arm.kinematics.transforms import put_vector
 from epigrad_ros.arm.scene.body import sphere_at
 from epigrad_ros.arm.scene.checks import box_gap, depth_in_unlearned, within_limits
-from epigrad_ros.arm.scene.moves import clear_share, passes_end_stop
+from epigrad_ros.arm.scene.moves import is_move_clear, passes_end_stop
+from epigrad_ros.arm.scene.record import BINDING
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import lean_kernel
 
@@ -21,7 +22,7 @@ def inspect(models: Array, scenes: Array, joints: Array, allowed: Array, outside
         allowed[row] = within_limits(model, joints[row])
         if as_path and row:
             allowed[row] &= not passes_end_stop(model, joints[row - 1], joints[row])
-            outside[row] = clear_share(model, scene, joints[row - 1], joints[row], np.inf, 0.0) == 1
+            outside[row] = is_move_clear(model, scene, joints[row - 1], joints[row], np.inf, BINDING)
             if not outside[row]:
                 return
         elif scene.has_regions and not as_path:

@@ -10,7 +10,7 @@ import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
 from epigrad_ros.arm.kinematics.forward import locate, reading_of
-from epigrad_ros.arm.kinematics.record import MAX_SPHERES, REAL, workspace
+from epigrad_ros.arm.kinematics.record import INT, MAX_SPHERES, REAL, workspace
 from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.arm.scene.body import sphere_at
 from epigrad_ros.arm.scene.checks import ball_gap, box_gap, joint_box_gap, joint_gap, likeness
@@ -33,6 +33,13 @@ _MOVE = record_type(
     ("speeds", REAL, (MAX_SPHERES,)),  # m that it moves at most, over the whole move
 )
 _new_move = on_stack(_MOVE)
+new_rules = on_stack(
+    record_type(
+        ("level", REAL),  # the most that log U may be, unless it is more at the start
+        ("clearances", INT),  # which set of them
+        ("caution", REAL),  # a plan keeps this much of a log-ratio more from examples, and a little more from boxes
+    )
+)
 
 
 @inlined
@@ -63,7 +70,7 @@ def _before_joint_box(model: Record, scene: Record, move: Record, box: int, limi
 
 @inlined
 def _before_box(
-    model: Record, scene: Record, work: Record, move: Record, box: int, limit: float, padded: bool
+    model: Record, scene: Record, work: Record, move: Record, box: int, limit: float, rules: Record
 ) -> float:
     share = clear = 0.0
     for check in range(MAX_CHECKS):
@@ -71,9 +78,9 @@ def _before_box(
         locate(model, work, move.joints)
         skip = 1.0
         for sphere in range(model.sphere_count):
-            overshoot = scene.overshoots[box, sphere]
-            gap = box_gap(scene, box, sphere_at(model, work, sphere)) - scene.clearances[box, sphere]
-            floor = min(gap - ROUNDING, padded * overshoot) if check == 0 else move.floors[sphere]
+            overshoot = scene.overshoots[rules.clearances, box, sphere]
+            gap = box_gap(scene, box, sphere_at(model, work, sphere)) - scene.clearances[rules.clearances, box, sphere]
+            floor = min(gap - ROUNDING, (rules.caution > 0) * overshoot) if check == 0 else move.floors[sphere]
             if not gap >= floor:
                 return clear
             move.floors[sphere] = floor = max(floor, 0.0) if gap > 0 else floor
@@ -141,13 +148,8 @@ def _before_unfamiliar(model: Record, work: Record, move: Record, level: float, 
 
 
 @routine
-def clear_share(model: Record, scene: Record, start: Array, end: Array, level: float, caution: float) -> float:
-    """The share of the straight move from `start` to `end` (n,) that is clear, and 1 if all is. Its `log U` stays
-    within `level`, or within that of the start.
-
-    A plan's moves take some `caution`: they keep that much more of a log-ratio from examples, and a little more from
-    boxes, so that any later check agrees.
-    """
+def clear_share(model: Record, scene: Record, start: Array, end: Array, rules: Record) -> float:
+    """The share of the straight move from `start` to `end` (n,) that keeps the `rules`, and 1 if all of it does."""
     work, move, limit = workspace(), _new_move(), 1.0
     square = 1e-24
     for joint in range(model.width):
@@ -162,12 +164,20 @@ def clear_share(model: Record, scene: Record, start: Array, end: Array, level: f
     for box in range(scene.joint_box_count):
         limit = _before_joint_box(model, scene, move, box, limit)
     for box in range(scene.box_count):
-        limit = _before_box(model, scene, work, move, box, limit, caution > 0)
+        limit = _before_box(model, scene, work, move, box, limit, rules)
     for classifier in range(scene.classifier_count):
-        limit = _before_likeness(model, scene, move, classifier, limit, caution)
+        limit = _before_likeness(model, scene, move, classifier, limit, rules.caution)
     for examples in range(scene.example_sets):
         limit = _before_balls(model, scene, move, examples, limit)
-    return _before_unfamiliar(model, work, move, level, limit) if level < np.inf else limit
+    return _before_unfamiliar(model, work, move, rules.level, limit) if rules.level < np.inf else limit
+
+
+@inlined
+def is_move_clear(model: Record, scene: Record, start: Array, end: Array, level: float, clearances: int) -> bool:
+    """Whether the straight move from `start` to `end` (n,) keeps such rules, with no caution."""
+    rules = new_rules()
+    rules.level, rules.clearances, rules.caution = level, clearances, 0.0
+    return clear_share(model, scene, start, end, rules) == 1
 
 
 @inlined

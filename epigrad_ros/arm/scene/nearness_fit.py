@@ -126,9 +126,11 @@ def _write_levels(model: Record, held_out: Array, drawn: Array, separate: float)
     samples, draws = 1 - shares, (drawn > levels[:, None]).mean(axis=1)
     differs = draws > samples + 3 * np.sqrt((samples + 1 / separate) * (1 / separate + 1 / len(drawn)))
     avoided = (draws > AVOIDED * (samples + CHANCE / separate)) & (shares >= REFUSED)
-    if separate > WELL_KNOWN and not (differs[shares <= EDGE].any() or avoided.any()):
-        put(model, landmark_count=0)
-        return
     comfort = levels[differs | (shares >= STEERED)][0]
-    put(model, comfort_level=comfort, edge_level=max(comfort, np.quantile(held_out, EDGE)))
-    put(model, refusal_level=levels[avoided].min(initial=np.inf))
+    if differs[shares <= EDGE].any() or avoided.any():
+        put(model, comfort_level=comfort, edge_level=max(comfort, np.quantile(held_out, EDGE)))
+        put(model, refusal_level=levels[avoided].min(initial=np.inf))
+    elif separate > WELL_KNOWN:
+        put(model, landmark_count=0)
+    else:  # too few samples to tell; an answer that has no start to stay near may as well be a familiar one
+        put(model, comfort_level=comfort)

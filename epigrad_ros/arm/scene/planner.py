@@ -9,7 +9,8 @@ from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
 from epigrad_ros.arm.kinematics.forward import copy, locate, mimic_position
 from epigrad_ros.arm.kinematics.record import INT, REAL, workspace
 from epigrad_ros.arm.scene.checks import depth_in_unlearned, within_limits
-from epigrad_ros.arm.scene.moves import clear_share
+from epigrad_ros.arm.scene.moves import clear_share, is_move_clear, new_rules
+from epigrad_ros.arm.scene.record import BINDING
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined, lean_kernel, on_stack, record_type, routine
 
@@ -22,7 +23,6 @@ LEAST_GAIN = 0.02  # share of a path's length; a shortcut that gains less is not
 _new_trees = on_stack(
     record_type(("nodes", REAL, (2, MAX_NODES, MAX_JOINTS)), ("parents", INT, (2, MAX_NODES)), ("counts", INT, (2,)))
 )
-_new_rules = on_stack(record_type(("level", REAL), ("caution", REAL)))
 _new_pair = on_stack(record_type(("first", REAL, (MAX_JOINTS,)), ("second", REAL, (MAX_JOINTS,))))
 
 
@@ -41,21 +41,19 @@ def _between(model: Record, a: Array, b: Array, share: float, joints: Array) -> 
 
 
 @routine
-def _is_roomy(model: Record, scene: Record, joints: Array) -> bool:
+def _is_roomy(model: Record, scene: Record, joints: Array, rules: Record) -> bool:
     work = workspace()
     locate(model, work, joints)
-    return within_limits(model, joints) and max(depth_in_unlearned(model, scene, work, joints)) <= 0
+    depth, within_margin = depth_in_unlearned(model, scene, work, joints)
+    return within_limits(model, joints) and depth <= 0 and (within_margin <= 0 or rules.clearances == BINDING)
 
 
 @routine
 def _is_clear(model: Record, scene: Record, a: Array, b: Array, rules: Record) -> bool:
     """Either end may be the one that lies close to a place, and from which the move leads away."""
-    if _is_roomy(model, scene, b):
-        return clear_share(model, scene, a, b, rules.level, rules.caution) == 1
-    return (
-        clear_share(model, scene, b, a, rules.level, rules.caution) == 1
-        and clear_share(model, scene, a, b, np.inf, 0.0) == 1
-    )
+    if _is_roomy(model, scene, b, rules):
+        return clear_share(model, scene, a, b, rules) == 1
+    return clear_share(model, scene, b, a, rules) == 1 and is_move_clear(model, scene, a, b, np.inf, BINDING)
 
 
 @routine
@@ -66,7 +64,7 @@ def _extend(model: Record, scene: Record, trees: Record, tree: int, target: Arra
         distance = _distance(model, nodes[node], target)
         if distance < least:
             nearest, least = node, distance
-    share = clear_share(model, scene, nodes[nearest], target, rules.level, rules.caution)
+    share = clear_share(model, scene, nodes[nearest], target, rules)
     share = share if share == 1 else KEPT_SHARE * share
     if share < 1 and share * least < SHORTEST_EDGE:
         return 0.0
@@ -95,7 +93,7 @@ def _connect(model: Record, scene: Record, trees: Record, draws: Array, rules: R
         tree = row % 2 if row % 4 < 2 else tree  # the smaller tree is the one that is hemmed in
         if max(trees.counts[0], trees.counts[1]) == MAX_NODES:
             break
-        if _is_roomy(model, scene, sample) and _extend(model, scene, trees, tree, sample, rules):
+        if _is_roomy(model, scene, sample, rules) and _extend(model, scene, trees, tree, sample, rules):
             newest = trees.nodes[tree, trees.counts[tree] - 1]
             if _extend(model, scene, trees, 1 - tree, newest, rules) == 1:
                 return True
@@ -143,7 +141,7 @@ def _pull_tight(model: Record, scene: Record, path: Array, row: int, least: floa
         length = _distance(model, before, pair.second) + _distance(model, pair.second, after)
         if not first + second - length > least:
             return
-        if _is_roomy(model, scene, pair.second) and _are_clear(model, scene, before, pair.second, after, rules):
+        if _is_roomy(model, scene, pair.second, rules) and _are_clear(model, scene, before, pair.second, after, rules):
             copy(pair.second, path[row], model.width)
             first, second = length, 0.0
         else:
@@ -152,26 +150,22 @@ def _pull_tight(model: Record, scene: Record, path: Array, row: int, least: floa
 
 @inlined
 def _are_clear(model: Record, scene: Record, before: Array, middle: Array, after: Array, rules: Record) -> bool:
-    return (
-        _is_clear(model, scene, before, middle, rules)
-        and clear_share(model, scene, after, middle, rules.level, rules.caution) == 1
-    )
+    return _is_clear(model, scene, before, middle, rules) and clear_share(model, scene, after, middle, rules) == 1
 
 
 @lean_kernel
 def find_path(
-    models: Array, scenes: Array, ends: Array, draws: Array, level: float, caution: float, path: Array
+    models: Array, scenes: Array, ends: Array, draws: Array, level: float, clearances: int, caution: float, path: Array
 ) -> int:
-    """Write to `path` (MAX_WAYPOINTS, n) waypoints between the `ends` (2, n), with the `level` and `caution` of `clear_share`.
+    """Write to `path` (MAX_WAYPOINTS, n) waypoints between the `ends` (2, n), by the rules of `clear_share`.
     Returns their number, or zero if the `draws` (N, 1 + a) run out first."""
-    model, scene, trees = models[0], scenes[0], _new_trees()
-    rules = _new_rules()
-    rules.level, rules.caution = level, caution
+    model, scene, trees, rules = models[0], scenes[0], _new_trees(), new_rules()
+    rules.level, rules.clearances, rules.caution = level, clearances, caution
     for tree in range(2):
         copy(ends[tree], trees.nodes[tree, 0], model.width)
         copy(ends[tree], path[tree], model.width)
         trees.counts[tree] = 1
-    if clear_share(model, scene, ends[0], ends[1], level, 0.0) == 1:
+    if _is_clear(model, scene, ends[0], ends[1], rules):
         return 2
     count = _read_path(model, trees, path) if _connect(model, scene, trees, draws, rules) else 0
     if not count:

@@ -11,6 +11,7 @@ CLASSIFIER_INPUTS = MAX_JOINTS + 3 * MAX_AXES
 SEEDS = 1024  # a power of two
 SEED_POSE = 7  # position and quaternion
 BOX_LOWER, BOX_UPPER = 9, 12  # a box's row has its three axes, and then its corners along them
+BINDING, PREFERRED = 0, 1  # two sets of clearances; the second keeps the body out of the tool's regions too
 
 SCENE = record_type(
     # The configurations that the scene allows a cold solve to start from, and their poses
@@ -35,7 +36,8 @@ SCENE = record_type(
     ("joint_boxes", REAL, (MAX_REGIONS, 2, MAX_JOINTS)),
     ("box_count", INT),
     ("boxes", REAL, (MAX_REGIONS, BOX_UPPER + 3)),  # a sphere is a box of no size
-    ("clearances", REAL, (MAX_REGIONS, MAX_SPHERES)),  # m that the centre of each of the body's spheres keeps from each
-    ("overshoots", REAL, (MAX_REGIONS, MAX_SPHERES)),  # m by which a move may graze that, between two checks
+    ("has_tool_regions", INT),
+    ("clearances", REAL, (2, MAX_REGIONS, MAX_SPHERES)),  # m that the centre of each of the body's spheres keeps
+    ("overshoots", REAL, (2, MAX_REGIONS, MAX_SPHERES)),  # m by which a move may graze that, between two checks
     ("reach", REAL, (MAX_SPHERES, MAX_JOINTS)),  # no unit of a joint moves a sphere further (m)
 )

@@ -1,6 +1,6 @@
 """The places that an arm can unlearn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ def _frozen(array: Array) -> Array:
     return array
 
 
-class _Box:
+class _Corners:
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
         self.lower, self.upper = _frozen(checks.numbers("lower", lower)), _frozen(checks.numbers("upper", upper))
         if self.lower.ndim != 1 or self.lower.shape != self.upper.shape:
@@ -38,47 +38,54 @@ class _Box:
         return f"{type(self).__name__}({self.lower.tolist()}, {self.upper.tolist()})"
 
 
-class JointBox(_Box):
+class JointBox(_Corners):
     """The configurations with every joint between `lower` and `upper`. A side may be infinite."""
 
 
-class ToolBox(_Box):
-    """The space between the corners `lower` and `upper` (m), which the arm's body keeps out of or, `tool_only`, just
-    the tool's point. A side may be infinite. The corners are in a frame at `origin`, turned by `orientation`."""
+class Box(_Corners):
+    """The space between the corners `lower` and `upper` (m), which the arm's body keeps out of. A side may be infinite.
+
+    The corners are in a frame that lies at `origin` and is turned by `orientation`.
+    """
+
+    tool_only = False
 
     def __init__(
-        self,
-        lower: ArrayLike,
-        upper: ArrayLike,
-        orientation: ArrayLike = (0, 0, 0, 1),
-        origin: ArrayLike = (0, 0, 0),
-        *,
-        tool_only: bool = False,
+        self, lower: ArrayLike, upper: ArrayLike, orientation: ArrayLike = (0, 0, 0, 1), origin: ArrayLike = (0, 0, 0)
     ) -> None:
         super().__init__(lower, upper)
         if len(self.lower) != 3:
-            raise EpigradError(f"the corners of a tool box have {len(self.lower)} values; expected 3")
+            raise EpigradError(f"the corners of a box have {len(self.lower)} values; expected 3")
         self.orientation = _frozen(checks.quaternions("orientation", orientation, 1)[0])
-        self.origin, self.tool_only = _frozen(checks.vector("origin", origin, 3)), bool(tool_only)
+        self.origin = _frozen(checks.vector("origin", origin, 3))
 
     def __repr__(self) -> str:
-        frame = (
-            f", {self.orientation.tolist()}, {self.origin.tolist()}"
-            if self.origin.any() or self.orientation[:3].any()
-            else ""
-        )
-        return f"ToolBox({self.lower.tolist()}, {self.upper.tolist()}{frame}{', tool_only=True' * self.tool_only})"
+        frame = (self.orientation, self.origin) if self.origin.any() or self.orientation[:3].any() else ()
+        return f"{type(self).__name__}({', '.join(str(part.tolist()) for part in (self.lower, self.upper, *frame))})"
 
 
-class ToolSphere:
-    """The space within `radius` of `centre` (m), which the arm's body keeps out of or, `tool_only`, the tool's point."""
+class Sphere:
+    """The space within `radius` of `centre` (m), which the arm's body keeps out of."""
 
-    def __init__(self, centre: ArrayLike, radius: float, *, tool_only: bool = False) -> None:
+    tool_only = False
+
+    def __init__(self, centre: ArrayLike, radius: float) -> None:
         self.centre, self.radius = _frozen(checks.vector("centre", centre, 3)), checks.positive("radius", radius)
-        self.tool_only = bool(tool_only)
 
     def __repr__(self) -> str:
-        return f"ToolSphere({self.centre.tolist()}, {self.radius}{', tool_only=True' * self.tool_only})"
+        return f"{type(self).__name__}({self.centre.tolist()}, {self.radius})"
+
+
+class ToolBox(Box):
+    """A `Box` that is forbidden to the tool's point alone. The body stays out of it where there is a choice."""
+
+    tool_only = True
+
+
+class ToolSphere(Sphere):
+    """A `Sphere` that is forbidden to the tool's point alone. The body stays out of it where there is a choice."""
+
+    tool_only = True
 
 
 class Examples:
@@ -94,7 +101,7 @@ class Examples:
         return f"Examples({len(self.joints)} configurations)"
 
 
-Region = JointBox | ToolBox | ToolSphere | Examples
+Region = JointBox | Box | Sphere | Examples
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,7 @@ class Unlearned:
 
     name: str
     region: Region
-    classifier: ExampleClassifier | None = None
+    classifier: ExampleClassifier | None = field(default=None, repr=False)
     anchored: bool = False
 
     def check_width(self, width: int) -> None:
@@ -120,16 +127,12 @@ class Unlearned:
         match region := self.region:
             case JointBox():
                 shape = {"kind": "JointBox", "lower": region.lower, "upper": region.upper}
-            case ToolBox():
-                shape = {"kind": "ToolBox", "lower": region.lower, "upper": region.upper, "tool_only": region.tool_only}
+            case Box():
+                shape = {"kind": "ToolBox" if region.tool_only else "Box", "lower": region.lower, "upper": region.upper}
                 shape |= {"orientation": region.orientation, "origin": region.origin}
-            case ToolSphere():
-                shape = {
-                    "kind": "ToolSphere",
-                    "centre": region.centre,
-                    "radius": region.radius,
-                    "tool_only": region.tool_only,
-                }
+            case Sphere():
+                kind = "ToolSphere" if region.tool_only else "Sphere"
+                shape = {"kind": kind, "centre": region.centre, "radius": region.radius}
             case Examples():
                 shape = {"kind": "Examples", "joints": region.joints}
         return {"name": self.name, **shape}
@@ -144,19 +147,19 @@ class Unlearned:
     @classmethod
     def unpack(cls, section: Section, width: int) -> "Unlearned":
         region: Region
-        tool_only, anchored = (name in section and section.value(name, bool) for name in ("tool_only", "anchored"))
         match kind := section.value("kind", str):
-            case "JointBox" | "ToolBox":
-                lower, upper = (section.array(side, (None,), infinite=True) for side in ("lower", "upper"))
+            case "JointBox" | "Box" | "ToolBox":
+                sides = [section.array(side, (None,), infinite=True) for side in ("lower", "upper")]
                 frame = [section.array(name, (None,)) for name in ("orientation", "origin") if "origin" in section]
-                region = (
-                    JointBox(lower, upper) if kind == "JointBox" else ToolBox(lower, upper, *frame, tool_only=tool_only)
-                )
-            case "ToolSphere":
-                region = ToolSphere(section.array("centre", (3,)), section.value("radius"), tool_only=tool_only)
+                region = JointBox(*sides) if kind == "JointBox" else (Box if kind == "Box" else ToolBox)(*sides, *frame)
+            case "Sphere" | "ToolSphere":
+                centre, radius = section.array("centre", (3,)), section.value("radius")
+                region = (Sphere if kind == "Sphere" else ToolSphere)(centre, radius)
             case "Examples":
                 region = Examples(section.array("joints", (None, None)))
             case _:
                 raise EpigradError(f"it has unlearned a '{kind}', which is no kind of place")
         classifier = ExampleClassifier.unpack(section.section("classifier"), width) if "classifier" in section else None
-        return cls(section.value("name", str), region, classifier, anchored)
+        return cls(
+            section.value("name", str), region, classifier, "anchored" in section and section.value("anchored", bool)
+        )

@@ -9,13 +9,14 @@ from epigrad_ros.arm.scene.body import Body
 from epigrad_ros.arm.scene.examples import write_balls, write_classifiers
 from epigrad_ros.arm.scene.inspection import inspect, place_spheres
 from epigrad_ros.arm.scene.record import SCENE
-from epigrad_ros.arm.scene.regions import Examples, JointBox, ToolBox, ToolSphere, Unlearned
+from epigrad_ros.arm.scene.regions import Box, Examples, JointBox, Sphere, Unlearned
 from epigrad_ros.checks import Array, writable
 from epigrad_ros.compiled import blank_record, put
 
 REACH_SAFETY = 1.5  # on the fastest motion of a sphere that is found at the probes
 # An arm whose shoulder stands close to a box is that thin there, and widens by this much for each metre along it.
 WIDENING = 0.25
+IGNORED = -1e30  # the clearance of a sphere that does not count
 OVERSHOOT = 0.02  # share of a sphere's radius by which a move may graze a box between two checks
 
 
@@ -47,7 +48,7 @@ class Scene:
             write_classifiers(record, [entry.classifier for entry in unlearned if entry.classifier])
         if boxes := [(box.lower, box.upper) for box in regions if isinstance(box, JointBox)]:
             put(record, joint_box_count=len(boxes), joint_boxes=np.array(boxes))
-        if shapes := [region for region in regions if isinstance(region, ToolBox | ToolSphere)]:
+        if shapes := [region for region in regions if isinstance(region, Box | Sphere)]:
             scene._write_shapes(shapes, body, probes, margin)
         return scene
 
@@ -69,7 +70,7 @@ class Scene:
         inspection = self.inspect(waypoints, as_path=True)
         return bool(inspection.within_limits[1:].all() and inspection.outside.all())
 
-    def _write_shapes(self, shapes: list[ToolBox | ToolSphere], body: Body, probes: Array, margin: float) -> None:
+    def _write_shapes(self, shapes: list[Box | Sphere], body: Body, probes: Array, margin: float) -> None:
         record, step, width = self.record[0], 1e-6, probes.shape[1]
         put(record, box_count=len(shapes), boxes=np.array([_row_of(shape) for shape in shapes]))
         widest = np.full((len(shapes), len(body.radii)), -np.inf)
@@ -77,14 +78,16 @@ class Scene:
         nudged = (self._spheres_at(probes + step * along, widest[:0]) for along in np.eye(width))
         speeds = np.array([np.linalg.norm(each - centres, axis=2).max(axis=0) for each in nudged]) / step
 
-        sizes = np.array([[shape.radius if isinstance(shape, ToolSphere) else 0.0] for shape in shapes])
+        sizes = np.array([[shape.radius if isinstance(shape, Sphere) else 0.0] for shape in shapes])
         tool_only, is_tool = np.array([[shape.tool_only] for shape in shapes]), body.along == body.along[-1]
         radii = np.minimum(body.radii, np.maximum(widest[:, :1] - sizes, 0) + WIDENING * body.along)
-        radii = np.where(is_tool, body.radii, radii) * ~tool_only
-        clearances = sizes + radii + margin
-        counts = is_tool | (~tool_only & (widest > clearances))  # a part that cannot leave a box is not kept out of it
-        put(record, clearances=np.where(counts, clearances, -1e30), reach=REACH_SAFETY * speeds.T)
-        put(record, overshoots=margin / 4 + OVERSHOOT * radii)
+        radii = np.where(is_tool, body.radii, radii)
+        whole = sizes + radii + margin
+        whole = np.where(is_tool | (widest > whole), whole, IGNORED)  # a part that cannot leave a box may stay in it
+        binding = np.where(tool_only, np.where(is_tool, sizes + margin, IGNORED), whole)
+        overshoots = margin / 4 + OVERSHOOT * np.stack([radii * ~tool_only, radii])
+        put(record, clearances=np.stack([binding, whole]), overshoots=overshoots, has_tool_regions=tool_only.any())
+        put(record, reach=REACH_SAFETY * speeds.T)
 
     def _spheres_at(self, joints: Array, widest: Array) -> Array:
         centres = np.empty((len(joints), self.model_record[0].sphere_count, 3))
@@ -92,8 +95,8 @@ class Scene:
         return centres
 
 
-def _row_of(shape: ToolBox | ToolSphere) -> Array:
-    if isinstance(shape, ToolSphere):
+def _row_of(shape: Box | Sphere) -> Array:
+    if isinstance(shape, Sphere):
         return np.r_[np.eye(3).ravel(), shape.centre, shape.centre]
     axes = Rotation.from_quat(shape.orientation).as_matrix().T
     return np.r_[axes.ravel(), shape.lower + axes @ shape.origin, shape.upper + axes @ shape.origin]

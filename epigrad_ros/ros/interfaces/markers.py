@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from epigrad_ros.arm import ArmMemory, Examples, JointBox, ToolBox, ToolSphere
+from epigrad_ros.arm import ArmMemory, Box, Examples, JointBox, Sphere
 from epigrad_ros.checks import Array
 from epigrad_ros.live.state import NodeState
 from epigrad_ros.ros import convert
@@ -60,10 +60,10 @@ class Markers:
 
 def _region(arm: ArmMemory, region: Any, count: int) -> tuple[Marker, Array] | None:
     """A region's marker and its middle. One in joint space shows as the tool positions of configurations in it."""
-    if isinstance(region, ToolSphere):
+    if isinstance(region, Sphere):
         centre = np.asarray(region.centre)
         return _shape("unlearned", Marker.SPHERE, centre, np.full(3, 2.0 * region.radius), UNLEARNED), centre
-    if isinstance(region, ToolBox):
+    if isinstance(region, Box):
         lower, upper = np.nan_to_num([region.lower, region.upper], neginf=-FAR, posinf=FAR)
         middle = region.origin + Rotation.from_quat(region.orientation.copy()).apply((lower + upper) / 2)
         marker = _shape("unlearned", Marker.CUBE, middle, upper - lower, UNLEARNED)

@@ -5,7 +5,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from epigrad_ros.arm import Examples, ToolBox, ToolSphere
+from epigrad_ros.arm import Box, Examples, Sphere
 from epigrad_ros.live.motions import columns_of
 from epigrad_ros.live.state import NodeState
 from epigrad_ros.motion import MotionMemory
@@ -41,11 +41,11 @@ def status_of(state: NodeState) -> Any:
 def _region(name: str, region: Any) -> Any:
     if isinstance(region, Examples):
         return Region(name=name, kind=Region.EXAMPLES, examples=len(region.joints))
-    if isinstance(region, ToolSphere):
+    if isinstance(region, Sphere):
         centre, radius = list(region.centre), float(region.radius)
         return Region(name=name, kind=Region.TOOL_SPHERE, centre=centre, radius=radius, tool_only=region.tool_only)
     box = Region(name=name, kind=Region.JOINT_BOX, lower=list(region.lower), upper=list(region.upper))
-    if isinstance(region, ToolBox):
+    if isinstance(region, Box):
         box.kind, box.tool_only = Region.TOOL_BOX, region.tool_only
         box.orientation, box.origin = region.orientation.tolist(), region.origin.tolist()
     return box

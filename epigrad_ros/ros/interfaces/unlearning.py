@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros import checks
-from epigrad_ros.arm import ArmMemory, JointBox, ToolBox, ToolSphere
+from epigrad_ros.arm import ArmMemory, Box, JointBox, Sphere, ToolBox, ToolSphere
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.live.state import Knowledge, NodeState
@@ -57,11 +57,11 @@ def keep_out(state: NodeState, known: Knowledge, kind: str, message: Any) -> str
         orientation = checks.vector("box_orientation", message.box_orientation or [0, 0, 0, 1], 4)
         origin = checks.vector("box_origin", message.box_origin or [0, 0, 0], 3)
         return arm.unlearn(
-            ToolBox(corners[0], corners[1], orientation, origin, tool_only=message.tool_only), message.name
+            (ToolBox if message.tool_only else Box)(corners[0], corners[1], orientation, origin), message.name
         )
     centre = checks.vector("sphere_centre", message.sphere_centre, 3)
     radius = checks.positive("sphere_radius", message.sphere_radius)
-    return arm.unlearn(ToolSphere(centre, radius, tool_only=message.tool_only), message.name)
+    return arm.unlearn((ToolSphere if message.tool_only else Sphere)(centre, radius), message.name)
 
 
 def forgetting(known: Knowledge, kind: str, message: Any, now: float) -> Callable[[], int]:

@@ -16,6 +16,9 @@ from epigrad_ros.arm.kinematics.joint_errors import LEVER, JointErrors
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
 from epigrad_ros.arm.kinematics.readout import Readout
 from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.scene.body import Body
+from epigrad_ros.arm.scene.nearness import survey
+from epigrad_ros.arm.scene.nearness_fit import unfamiliarities, write_nearness
 from epigrad_ros.memory.feature_memory import FeatureMemory
 
 STEP = 1e-6
@@ -67,6 +70,19 @@ def joint_jacobians(arm, joints):
 @pytest.mark.parametrize(("has_joint_errors", "readout"), [(False, False), (True, False), (False, True), (True, True)])
 def test_the_jacobian_in_the_joints_is_exact(seed, has_joint_errors, readout):
     np.testing.assert_allclose(*joint_jacobians(*random_arm(seed, has_joint_errors, readout)), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_gradient_of_unfamiliarity_matches_finite_differences(seed):
+    """The memory is in single precision, so the steps are long and the match is to a few percent."""
+    (arm, _), rng, step = random_arm(seed), np.random.default_rng(seed), 2e-3
+    samples, draws = (arm.space.completed(rng.uniform(-size, size, (300, WIDTH))) for size in (0.7, 1.0))
+    record, gradients = arm.new_record(), np.empty((len(draws), len(arm.active)))
+    write_nearness(record, Body.of(arm.chain, draws, None, None), samples, draws, True, seed)
+    survey(record, draws, np.empty((0, 0, 0)), np.empty((0, 0)), np.empty(0), gradients)
+    ends = [[arm.space.completed(draws + by * np.eye(WIDTH)[joint]) for joint in arm.active] for by in (step, -step)]
+    ahead, behind = (np.column_stack([unfamiliarities(record, rows) for rows in side]) for side in ends)
+    assert np.linalg.norm((ahead - behind) / (2 * step) - gradients) < 0.02 * np.linalg.norm(gradients)
 
 
 def test_leaving_out_the_change_of_the_sag_costs_the_jacobian_no_more_than_the_sag_is():

@@ -79,6 +79,22 @@ def test_play_that_shows_only_after_the_first_fit_is_learned_from_the_suspects(s
     assert (verdict.honest, verdict.solved > 0.95) == (True, True)
 
 
+def test_a_change_that_a_readout_could_patch_where_it_was_seen_is_not_taken_for_the_old_arm():
+    arm, times = trust.Arm.of(trust.MARKED), np.arange(120)[:, None] / 10
+
+    def slipped(joints):
+        return arm.poses(joints + np.array([0, 0.02, 0.02, 0, 0, 0]))
+
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        joints = arm.draw(200, rng)
+        memory = ArmMemory(arm.joint_names).learn(joints, *add_noise(*arm.poses(joints), rng, *NOISE))
+        joints = 0.6 * arm.draw(1, rng) + 0.1 * np.sin(rng.uniform(0.5, 2, 6) * times + rng.uniform(0, 6, 6))
+        for rows in np.split(joints, 8):
+            memory.observe(rows, *add_noise(*slipped(rows), rng, *NOISE))
+        assert trust.judge(memory, slipped, arm.draw(300, rng)).honest
+
+
 def test_a_soft_arm_learned_live_from_the_simulators_sweep_is_honest():
     arm, rng = trust.ARMS["continuum"](), np.random.default_rng(0)
     memory = ArmMemory(arm.joint_names)

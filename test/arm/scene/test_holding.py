@@ -9,15 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from support.arms import NOISE, learned, measured, simulated, swept
-from support.scenes import chained_moves, examples, unlearn_boxes, world
+from support.scenes import SCENES, along, blocked_moves, chained_moves, examples, unlearn_boxes, world
 
 from epigrad_ros import ArmMemory
 from epigrad_ros.archive import Section, flattened
-from epigrad_ros.arm import JointBox, ToolBox, ToolSphere
+from epigrad_ros.arm import Box, JointBox, Sphere, ToolBox, ToolSphere
 from epigrad_ros.simulation.sensor import add_noise
 
 DOWN = [1, 0, 0, 0]
-TABLE = ToolBox([-np.inf] * 3, [np.inf, np.inf, 0.05])
+TABLE = Box([-np.inf] * 3, [np.inf, np.inf, 0.05])
 CAMERA = Rotation.from_rotvec([0.3, -0.2, 0.9])
 
 
@@ -28,7 +28,7 @@ def _furnished():
     memory.unlearn(examples("panda", "pillar")[:1000])
     memory.unlearn(posture[posture[:, 1] < -1.3])
     memory.unlearn(JointBox([-np.inf, 1.2] + [-np.inf] * 5, [np.inf] * 7))
-    memory.unlearn(ToolSphere([0.4, -0.3, 0.6], 0.1))
+    memory.unlearn(Sphere([0.4, -0.3, 0.6], 0.1))
     memory.unlearn(TABLE)
     return memory, measured(arm, 3000, 4)[0]
 
@@ -43,8 +43,8 @@ def unlearn_more(memory, rng):
     arm, kind = simulated("panda"), rng.integers(4)
     joints = arm.random_joints(3000, rng)
     (centre,), joint = arm.poses(joints[0])[0], rng.integers(7)
-    places = [joints[joints[:, joint] > np.quantile(joints[:, joint], 0.8)], joints[:20], ToolSphere(centre, 0.05)]
-    memory.unlearn([*places, ToolBox(centre - 0.05, centre + 0.05, Rotation.random(rng=rng).as_quat())][kind])
+    places = [joints[joints[:, joint] > np.quantile(joints[:, joint], 0.8)], joints[:20], Sphere(centre, 0.05)]
+    memory.unlearn([*places, Box(centre - 0.05, centre + 0.05, Rotation.random(rng=rng).as_quat())][kind])
     return memory
 
 
@@ -86,8 +86,8 @@ def test_no_move_takes_the_tool_deeper_into_a_place_than_it_began(seed, gap, is_
     arm, rng, memory = simulated("panda"), np.random.default_rng(seed), learned_once()
     start, normal = 0.8 * arm.random_joints(1, rng)[0] + 0.2 * arm.home, Rotation.random(rng=rng)
     centre = arm.poses(start)[0][0] + normal.apply([0, 0, 0.05 + gap])
-    box = ToolBox([-np.inf, -np.inf, -0.05], [np.inf, np.inf, 0.05], normal.as_quat(), centre, tool_only=True)
-    name = memory.unlearn(box if is_box else ToolSphere(centre, 0.05, tool_only=True))
+    box = ToolBox([-np.inf, -np.inf, -0.05], [np.inf, np.inf, 0.05], normal.as_quat(), centre)
+    name = memory.unlearn(box if is_box else ToolSphere(centre, 0.05))
     ends = np.clip(start + rng.normal(0, 0.3, (30, 7)), *arm.limits.T)
     allowed = [end for end in ends if memory.allows_path([start, end])]
     memory.lift(name)
@@ -175,12 +175,25 @@ def test_whole_moves_keep_out_of_a_pillar_that_a_swept_memory_knows_from_example
 def test_no_link_enters_the_manuals_table_in_a_thousand_chained_moves(model):
     arm, rng = world(model, "table top"), np.random.default_rng(0)
     memory, targets = swept(arm, rng), rng.uniform([-0.45, -0.45, 0.05], [0.45, 0.45, 0.3], (1500, 3))
-    name = memory.unlearn(ToolBox(TABLE.lower, TABLE.upper, tool_only=True))
-    assert chained_moves(arm, memory, targets[:300]).any()
+    name = memory.unlearn(ToolBox(TABLE.lower, TABLE.upper))
+    assert memory.allows(joints := arm.random_joints(1000, rng))[arm.collides(joints)].any()
     memory.lift(name)
     memory.unlearn(TABLE)
     touched = chained_moves(arm, memory, targets)
     assert (len(touched) >= 1000, touched.sum()) == (True, 0)
+
+
+def test_a_tools_region_binds_the_tool_alone_and_the_body_stays_out_where_there_is_a_choice():
+    arm, rng = world("panda", "pillar"), np.random.default_rng(0)
+    memory, joints = learned(arm), arm.random_joints(2000, rng)
+    memory.unlearn(ToolBox(*SCENES["pillar"][0]))
+    touching = arm.collides(joints)
+    answers = memory.solve_many(arm.poses(joints[~touching])[0], None, arm.home)
+    plans = [memory.plan(*ends) for ends in blocked_moves(arm, memory, 100, rng)]
+    assert memory.allows(joints[touching]).mean() > 0.9
+    assert (answers.success.all(), all(plan.success for plan in plans)) == (True, True)
+    assert arm.collides(answers.joints).mean() < 0.01
+    assert np.mean([arm.collides(along(plan.joints)).any() for plan in plans]) <= 0.03
 
 
 def test_a_thinner_body_comes_closer_and_its_thickness_is_saved(tmp_path):
@@ -199,14 +212,14 @@ def test_a_thinner_body_comes_closer_and_its_thickness_is_saved(tmp_path):
 def test_the_parts_that_cannot_leave_a_box_do_not_shut_the_arm_in():
     arm = simulated("panda")
     memory = learned(arm)
-    memory.unlearn(ToolBox([-np.inf] * 3, [np.inf, np.inf, 0.36]))  # the shoulder is at 0.333
+    memory.unlearn(Box([-np.inf] * 3, [np.inf, np.inf, 0.36]))  # the shoulder is at 0.333
     assert [memory.solve([0.4, 0, height]).success for height in (0.6, 0.3)] == [True, False]
 
 
 def test_a_turned_box_is_where_its_frame_puts_it():
     arm, turn = simulated("iiwa"), Rotation.from_rotvec([0.4, 0.2, -0.7])
     memory, (joints, positions, _) = learned(arm), measured(arm, 3000, 1)
-    memory.unlearn(ToolBox([-0.1, -0.4, 0], [0.3, 0.4, np.inf], turn.as_quat(), [0.3, 0.1, 0.5], tool_only=True))
+    memory.unlearn(ToolBox([-0.1, -0.4, 0], [0.3, 0.4, np.inf], turn.as_quat(), [0.3, 0.1, 0.5]))
     x, y, z = turn.inv().apply(positions - [0.3, 0.1, 0.5]).T
     inside = (np.abs(x - 0.1) < 0.2) & (np.abs(y) < 0.4) & (z > 0)
     assert inside.sum() > 100

@@ -7,7 +7,7 @@ from support.arms import NOISE, learned, reaches, simulated, swept
 from support.scenes import along, blocked_moves, examples, free_joints, learned_freely, touches, unlearn_boxes, world
 
 from epigrad_ros import ArmMemory, EpigradError
-from epigrad_ros.arm import JointBox, Status, ToolSphere
+from epigrad_ros.arm import JointBox, Sphere, Status, ToolSphere
 
 DOWN = [1, 0, 0, 0]
 
@@ -61,7 +61,7 @@ def test_a_blocked_way_and_a_forbidden_goal_have_different_statuses():
         plan = memory.plan(arm.home, arm.home + goal * turn)
         assert (plan.success, plan.status, plan.joints.tolist()) == (False, status, [arm.home.tolist()])
         assert plan.message
-    memory.unlearn(ToolSphere([0.4, -0.3, 0.5], 0.05))
+    memory.unlearn(Sphere([0.4, -0.3, 0.5], 0.05))
     assert memory.plan(arm.home, position=[0.4, -0.3, 0.5]).status == Status.UNLEARNED
     assert ArmMemory(arm.joint_names).plan(arm.home, arm.home).status == Status.NOT_READY
 
@@ -79,7 +79,7 @@ def test_a_step_across_a_place_is_blocked_and_one_into_it_is_unlearned():
 def test_a_plan_leads_out_of_a_place_that_the_arm_is_in():
     arm = simulated("panda")
     memory = learned(arm)
-    memory.unlearn(ToolSphere(arm.poses(arm.home)[0][0] + [0, 0.1, 0], 0.08))
+    memory.unlearn(Sphere(arm.poses(arm.home)[0][0] + [0, 0.1, 0], 0.08))
     plan = memory.plan(arm.home, arm.home + 1.2 * np.eye(7)[0])
     assert (memory.allows(arm.home), plan.success, memory.allows_path(plan.joints)) == (False, True, True)
     assert len(plan.joints) > 2
@@ -94,7 +94,7 @@ def test_other_kinds_of_arm_plan_their_tool_around_a_sphere(name):
     for ends in 0.7 * arm.draw(20, rng).reshape(10, 2, -1):
         way = arm.poses(np.linspace(*ends, 3))[0]
         radius = min(0.02, np.linalg.norm(way[::2] - way[1], axis=1).min() / 3)
-        name = memory.unlearn(ToolSphere(way[1], radius, tool_only=True))
+        name = memory.unlearn(ToolSphere(way[1], radius))
         if (plan := memory.plan(*ends)).success:
             planned += np.linalg.norm(arm.poses(along(plan.joints))[0] - way[1], axis=1).min() > radius
         memory.lift(name)

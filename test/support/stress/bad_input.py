@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from epigrad_ros.msg import Unlearn
-from epigrad_ros.srv import Predict, RunMotion, SampleTrajectory, Suggest
+from epigrad_ros.srv import Plan, Predict, RunMotion, SampleTrajectory, Suggest
 from geometry_msgs.msg import PointStamped
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
@@ -60,6 +60,7 @@ def _requests(client: Client, body: SimulatedArm, rng: random.Random, counts: Co
     requests = {
         "solve_ik": ik_request(positions[0], orientations[0], start),
         "solve_path": path_request(positions, orientations, body.home),
+        "plan": Plan.Request(start=start, goal=joint_state(body.home + 0.5), target=stamped_pose(positions[0])),
         "predict": Predict.Request(joints=start),
         "suggest": Suggest.Request(),
         "sample_trajectory": SampleTrajectory.Request(execute=True),
