@@ -9,7 +9,7 @@ from support.scenes import chained_moves, circle, cycled, free_answers, learned_
 
 from benchmarks.harness import Row
 
-SEEDS = range(10, 15)  # none that the steering was developed with
+SEEDS = range(20, 25)  # none that the steering was developed with
 TARGETS = 2000
 SAMPLES = {"3,000 samples": (3000, False), "300 samples": (300, False), "one smooth sweep": (3000, True)}
 

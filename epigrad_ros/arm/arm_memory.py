@@ -29,7 +29,7 @@ from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.online.learner import Learner
 from epigrad_ros.arm.places import Places
-from epigrad_ros.arm.planning import failure, plan_to_joints, plan_to_pose
+from epigrad_ros.arm.planning import failure, plan_to_joints, plan_to_pose, seeds_around
 from epigrad_ros.arm.preferences import Preferences
 from epigrad_ros.arm.report import lacks_of, report_of
 from epigrad_ros.arm.results import Observations, Plan, Prediction, Report, Solution, Solutions, Status
@@ -67,7 +67,7 @@ class ArmMemory(ArmFile):
         max_uncertainty: The epistemic error (m, root mean square) beyond which an answer is refused.
             By default 2.5 held-out errors, and at least 1 mm.
         thickness, tool_thickness: How far (m) the links, and the tool, reach from the line through the axes. By
-            default 15% and 3% of that line's length.
+            default 15% and 6.5% of that line's length.
         rest: The posture (n,) towards which spare joints settle. By default the mean of the samples.
         refuse_unfamiliar: Whether to refuse poses that are closer to the arm itself, or to the floor, than its samples.
         time_budget: Seconds of computing within which a target out of reach is refused.
@@ -334,14 +334,18 @@ class ArmMemory(ArmFile):
         state, begin = self._state, checks.vector("start", start, self._width)
         if (goal is None) == (position is None) or (position is None and orientation is not None):
             raise EpigradError("plan takes either the joints of a goal, or a position with or without an orientation")
-        end = None if goal is None else checks.vector("goal", goal, self._width)
+        end = checks.vector("goal", goal, self._width) if goal is not None else checks.vector("position", position, 3)
         if not state.snapshot.ready:
             return failure(Status.NOT_READY, begin, f"the memory is not ready: {lacks_of(state.history)}")
-        if end is None:
-            return plan_to_pose(
-                state.snapshot, begin, lambda seed: self._solve(position, orientation, seed, _FIRST_ROUND)
-            )
-        return plan_to_joints(state.snapshot, begin, end)
+        if goal is not None:
+            return plan_to_joints(state.snapshot, begin, end)
+        seeds = seeds_around(state.snapshot, begin)
+        positions = np.tile(end, (len(seeds), 1))
+        turns = None if orientation is None else np.tile(checks.vector("orientation", orientation, 4), (len(seeds), 1))
+        batch = checked_batch(state.snapshot, positions, turns, seeds, many_starts=True)
+        batch.run(_FIRST_ROUND)
+        batch[:1].retry_unreached(self._time_budget)
+        return plan_to_pose(state.snapshot, begin, batch.solutions(seeds, ""))
 
     def suggest(self, count: int = 1) -> Array:
         """(count, n) configurations to measure next: within the limits, familiar, and outside what was unlearned."""

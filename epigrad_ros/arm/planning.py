@@ -1,11 +1,10 @@
 """Plan a path to joints or to a pose, and say why there is none."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
-from epigrad_ros.arm.results import Plan, Solution, Status
+from epigrad_ros.arm.results import Plan, Solutions, Status
 from epigrad_ros.arm.scene.moves import SLACK
 from epigrad_ros.arm.scene.nearness_fit import unfamiliarities
 from epigrad_ros.arm.scene.planner import MAX_WAYPOINTS, find_path
@@ -15,7 +14,8 @@ from epigrad_ros.checks import Array
 
 # Each search: its samples, the clearances that it keeps and its caution. The first also keeps well within the familiar.
 SEARCHES = ((300, PREFERRED, 1.0), (1_000, PREFERRED, SLACK), (1_000, PREFERRED, SLACK), (1_000, BINDING, SLACK))
-OTHER_ANSWERS = 3  # that are tried for a pose, if no way leads to the first
+SEEDS = 24  # from which a pose is solved
+GOALS, DISTINCT = 4, 1.0  # of those answers that are tried, and the radians between them
 _BLOCKED = "the goal is allowed, but no way to it was found around what is unlearned or unfamiliar"
 
 
@@ -53,18 +53,24 @@ def plan_to_joints(snapshot: Snapshot, start: Array, goal: Array) -> Plan:
     return failure(Status.BLOCKED, start, _BLOCKED)
 
 
-def plan_to_pose(snapshot: Snapshot, start: Array, solve: Callable[[Array], Solution]) -> Plan:
-    """`solve` gives joints at the pose, found from other joints."""
-    if not (answer := solve(start)).success:
-        return failure(answer.status, start, answer.message)
-    plan, others = (
-        plan_to_joints(snapshot, start, answer.joints),
-        snapshot.draw(OTHER_ANSWERS, np.random.default_rng(0)),
-    )
-    for other in others:
-        if not plan.success and (answer := solve(other)).success:
-            plan = plan_to_joints(snapshot, start, answer.joints)
+def plan_to_pose(snapshot: Snapshot, start: Array, answers: Solutions) -> Plan:
+    """To the nearest of the `answers` for one pose that a way leads to. The first is the one found from `start`."""
+    if not answers.success.any():
+        return failure(answers.status[0], start, answers.message.removeprefix("target 0: "))
+    goals, units = answers.joints[answers.success], snapshot.record[0].unit[: len(start)]
+    goals = goals[np.argsort(np.linalg.norm((goals - start) / units, axis=1), kind="stable")]
+    for _ in range(GOALS):
+        plan = plan_to_joints(snapshot, start, goals[0])
+        goals = goals[np.linalg.norm((goals - goals[0]) / units, axis=1) > DISTINCT]
+        if plan.success or not len(goals):
+            break
     return plan
+
+
+def seeds_around(snapshot: Snapshot, start: Array) -> Array:
+    """(SEEDS, n): `start`, and configurations ever further from it, from which to solve for a pose."""
+    others = snapshot.draw(SEEDS, np.random.default_rng(0))
+    return start + np.linspace(0, 1, SEEDS)[:, None] * (others - start)
 
 
 @functools.cache

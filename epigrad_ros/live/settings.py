@@ -39,7 +39,7 @@ class Settings:
     thickness: float = parameter(
         0.0, "Metres that the links reach from the line through the axes. 0 means 15% of its length.", (0.0, 20.0)
     )
-    tool_thickness: float = parameter(0.0, "The same for the tool's point. 0 means 3% of that length.", (0.0, 20.0))
+    tool_thickness: float = parameter(0.0, "The same for the tool's point. 0 means 6.5% of that length.", (0.0, 20.0))
     rest_posture: tuple[float, ...] = parameter(
         (), "Where spare joints settle, one for each of joint_names. By default, the mean of the samples.", of=float
     )

@@ -1,5 +1,7 @@
 """The random projection `φ(z) = sigmoid(Wz + b)` (equations 8 and 9), and `U` from its features (equation 6)."""
 
+from typing import Any
+
 import numpy as np
 
 from epigrad_ros.checks import Array
@@ -21,7 +23,7 @@ def draw_weights(count: int, centre: Array, spread: Array, scale: float | Array,
 
 
 @inlined
-def sigmoid(x: float) -> float:
+def sigmoid(x: Any) -> float:
     """Equation 9, to 1e-15, in plain arithmetic: a call to `exp` would keep the loop around it from vectorising.
 
     `exp(x / 32)` is the ratio `above / below` of a Padé approximant; five squarings undo the division.

@@ -54,8 +54,10 @@ def noted(contents: Contents, samples: Array) -> Contents:
 def without_unlearned(contents: Contents) -> Landscape:
     """The landscape of `contents`, with all worn away again that later samples elsewhere have made familiar."""
     landscape = Landscape(contents)
-    for _ in range(0 if contents.unlearned is None else ROUNDS):
-        rows = contents.tuning.whiten(contents.unlearned)
+    if contents.unlearned is None:
+        return landscape
+    rows = contents.tuning.whiten(contents.unlearned)
+    for _ in range(ROUNDS):
         if not (back := landscape.familiar(rows, landscape.values(rows))).any():
             break
         landscape = Landscape(worn_away(landscape, rows[back]))

@@ -53,6 +53,7 @@ STATUS, FAMILIARITY, UNCERTAINTY, ORIENTATION_UNCERTAINTY, POSITION_MISS, ORIENT
 CLOSE_START = 0.8  # squared error, in radians and workspace sizes, within which a start is close to the target
 FAR_START = 2.0  # and beyond which it says nothing of the branch wanted, so that a remembered seed does better
 JUMP = 0.9  # rad; a close start seldom needs a joint to move further, so an answer that does is a last resort
+SMALL_MOVE = 0.45  # rad; an answer this near its start is steered only from beyond the edge of the familiar
 ENOUGH_ANSWERS = 6  # once one is allowed, the best of this many is taken
 MOST_ANSWERS = 24  # if none of this many is allowed, no other will be
 ANSWERS_TO_SLIDE = 3  # later ones are moved along the self-motion only if they are the best so far
@@ -122,7 +123,8 @@ def _search(model: Record, scene: Record, goal: Record, work: Record, answer: Re
             continue
         answers += 1
         stays_near = start_is_close and not ranked and not goal.on_path
-        goal.comfort = model.edge_level if stays_near or goal.on_path else model.comfort_level
+        is_small = goal.on_path or (stays_near and longest_move(model, goal, answer.joints) < SMALL_MOVE)
+        goal.comfort = model.edge_level if is_small else model.comfort_level
         penalty = _improved(model, scene, goal, work, answer, np.inf if answers <= ANSWERS_TO_SLIDE else least_penalty)
         if stays_near and penalty < MARGIN_PENALTY and longest_move(model, goal, answer.joints) > JUMP:
             penalty = JUMP_PENALTY + penalty + longest_move(model, goal, answer.joints)

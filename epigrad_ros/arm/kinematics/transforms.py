@@ -73,7 +73,7 @@ def put_vector(table: Array, row: int, first: int, a: Vector) -> None:
 
 
 @inlined
-def pose_at(table: Array, row: int) -> Pose:
+def pose_at(table: Array, row: Index) -> Pose:
     return (
         vector_at(table, row, X) + vector_at(table, row, Y) + vector_at(table, row, Z) + vector_at(table, row, ORIGIN)
     )

@@ -14,8 +14,9 @@ from epigrad_ros.compiled import Record, inlined
 # the frame before it, and from there at an `OFFSET` (3,) along the axes of the frame `LINK`.
 LINK, SHARE, OFFSET = 0, 1, 2
 
-# Shares of the arm's length. The links of a Panda, an iiwa and an xArm6 reach 0.14 to 0.16 from the line.
-THICKNESS, TOOL_THICKNESS = 0.15, 0.03
+# Shares of the arm's length. The links of a Panda, an iiwa and an xArm6 reach 0.14 to 0.16 from the line, and the
+# iiwa's flange 0.063 from its tool's point.
+THICKNESS, TOOL_THICKNESS = 0.15, 0.065
 LANDMARK_SPACING = 0.16
 HAND_RADIUS, HAND_POINTS = 0.09, 6  # a ring around the last axis, whose turn the line alone would not show
 

@@ -25,12 +25,13 @@ TOUCHING = 0.3  # landmarks further apart belong to parts that are clear of each
 LOW = 0.15  # and one this far above the lowest point seen is clear of the floor
 FAR = 1e3  # the distance of a floor's landmark
 # Shares of new samples that are at most as unfamiliar as each level
-COMFORTABLE, EDGE, REFUSED, STEERED = 0.7, 0.9, 0.99, 0.99
+COMFORTABLE, EDGE, REFUSED = 0.6, 0.9, 0.985
+STEERED = 3.0  # times the share of the poses that may be avoided, and no more than leaves the comfortable ones
 SEPARATE = 0.3  # share of a joint's range over which a smooth recording gives one independent pose
 AVOIDED = 3.0  # draws must pass a level this many times as often as samples do
 CHANCE = 6.0  # and as so many more samples would: the gaps are chosen on the same samples, which flatters those
 FLOOR_EVIDENCE = 9.0  # samples that should have gone further in a direction, of which none did
-WELL_KNOWN = 500  # independent poses that, if they look like the draws, show that the arm may go anywhere
+NEGLIGIBLE = 0.06  # an arm that may go to all but this share of its poses, and shows no sign of a limit, is not steered
 
 
 def write_nearness(models: Array, body: Body, samples: Array, draws: Array, refuses: bool, seed: int) -> None:
@@ -121,16 +122,15 @@ def _narrow_gaps(seen: Array, drawn: Array, floors: int, length: float) -> tuple
 
 def _write_levels(model: Record, held_out: Array, drawn: Array, separate: float) -> None:
     """From `log U` of the samples and of the draws. An arm that may go anywhere needs no landmarks."""
-    shares = np.r_[np.linspace(COMFORTABLE, REFUSED, 30), np.linspace(REFUSED, 1, 11)]
+    shares = np.r_[EDGE, np.linspace(REFUSED, 1, 11)]
     levels = np.quantile(held_out, shares)
     samples, draws = 1 - shares, (drawn > levels[:, None]).mean(axis=1)
-    differs = draws > samples + 3 * np.sqrt((samples + 1 / separate) * (1 / separate + 1 / len(drawn)))
-    avoided = (draws > AVOIDED * (samples + CHANCE / separate)) & (shares >= REFUSED)
-    comfort = levels[differs | (shares >= STEERED)][0]
-    if differs[shares <= EDGE].any() or avoided.any():
-        put(model, comfort_level=comfort, edge_level=max(comfort, np.quantile(held_out, EDGE)))
-        put(model, refusal_level=levels[avoided].min(initial=np.inf))
-    elif separate > WELL_KNOWN:
+    avoided = ((draws > AVOIDED * (samples + CHANCE / separate)) & (shares >= REFUSED)).nonzero()[0]
+    surplus, deviation = max(draws[0] - samples[0], 0.0), np.sqrt(samples[0] * (1 / separate + 1 / len(drawn)))
+    at_most = surplus + 2 * deviation  # the share of all poses that the arm may have been avoiding
+    if len(avoided) or at_most > NEGLIGIBLE:
+        put(model, comfort_level=np.quantile(held_out, max(1 - STEERED * at_most, COMFORTABLE)))
+    else:
         put(model, landmark_count=0)
-    else:  # too few samples to tell; an answer that has no start to stay near may as well be a familiar one
-        put(model, comfort_level=comfort)
+    if len(avoided) or (at_most > NEGLIGIBLE and surplus > 3 * deviation):
+        put(model, edge_level=max(levels[0], model.comfort_level), refusal_level=levels[avoided].min(initial=np.inf))

@@ -20,8 +20,8 @@ TARGET_SPREAD = 0.7  # rad about the home pose: in front of the arm, above the f
 
 PLACE_SCENE = scene("marked_place")
 PLACE = PLACE_SCENE["pillar"]  # x, y, radius, height (m)
-LEANING = np.array([1.4, 0.9, -1.6, -1.9, 1.0, 1.8, 0.3])  # elbow to the left; under 1 rad from the nearest answer
-CLOSE_BY = np.array([0.4, 0.28, 0.3])  # drawing the tool back to here swings that elbow into the place
+TURNED = 0.7  # rad by which the base stands turned towards the place
+BEHIND = np.array([-0.45, 0.2, 0.3])  # swinging the arm round to here sweeps it through the place
 
 ROLLOUTS = 100
 
@@ -85,13 +85,14 @@ def learn_and_reach(client: Client, world: SimulatedArm, rng: np.random.Generato
 
 
 def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generator) -> Avoiding:
-    say("2. Unlearn. On the way to a target, the elbow enters a place where it should not be.")
+    say("2. Unlearn. On the way to a target, the arm sweeps through a place where it should not be.")
     client.set_simulator(**PLACE_SCENE)
+    start = world.home + TURNED * np.eye(len(world.home))[0]
 
     def attempt(when: str) -> Reach:
-        stops = [client.move(LEANING), *map(client.move, client.plan(CLOSE_BY, lessons.DOWNWARDS))]
+        stops = [client.move(start), *map(client.move, client.plan(BEHIND, lessons.DOWNWARDS))]
         way = np.vstack([np.linspace(*ends, 50) for ends in itertools.pairwise(stops)])
-        distance, _ = _miss(world, stops[-1], CLOSE_BY, lessons.DOWNWARDS)
+        distance, _ = _miss(world, stops[-1], BEHIND, lessons.DOWNWARDS)
         world.add_pillar(PLACE[:2], *PLACE[2:])
         touches = bool(world.collides(way).any())
         world.remove_obstacles()
@@ -100,7 +101,7 @@ def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generato
 
     before = attempt("Before")
     count = lessons.unlearn_pillar(client, world, PLACE, rng)
-    say(f"  Sent {count:,} configurations in or near the place to ~/unlearn.")
+    say(f"  Sent {count:,} configurations in or near the place to ~/unlearn, and asked ~/plan again.")
     after = attempt("After")
     client.unlearn(lift=lessons.PILLAR_NAME)
     return Avoiding(before, after)

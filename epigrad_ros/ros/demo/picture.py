@@ -13,7 +13,6 @@ from epigrad_ros.ros.demo.acts import PLACE, Avoiding, Branching, Learning, Reac
 from epigrad_ros.simulation.arm import OBSTACLE_COLOUR
 
 BLUE, ORANGE, GREY, DARK = "#1f6fb2", "#e08a1e", "#b4b9c0", "#333a42"
-ELBOW = 3  # among a Panda's links
 
 
 def draw(learning: Learning, avoiding: Avoiding, branching: Branching) -> Figure:
@@ -22,7 +21,7 @@ def draw(learning: Learning, avoiding: Avoiding, branching: Branching) -> Figure
     left, middle, right = (figure.add_subfigure(columns[index]) for index in range(3))
     left.suptitle("1. Learn the arm from topics, then reach", weight="bold")
     _learning(left.add_subplot(projection="3d"), learning)
-    middle.suptitle("2. Unlearn a place", weight="bold")
+    middle.suptitle("2. Unlearn a place, and plan around it", weight="bold")
     for axes, when, reach in zip(middle.subplots(2), ("Before", "After"), vars(avoiding).values(), strict=True):
         _reach(axes, when, reach)
     right.suptitle("3. Branch, and unlearn a branch", weight="bold")
@@ -48,10 +47,10 @@ def _reach(axes: Axes, when: str, reach: Reach) -> None:
     axes.plot(*_from_above(start), "-o", color=GREY, linewidth=4, label="start")
     axes.plot(*_from_above(end), color=BLUE, alpha=0.15, linewidth=22, solid_capstyle="round")  # the links' bulk
     axes.plot(*_from_above(end), "-o", color=BLUE, linewidth=4, label="answer")
-    axes.plot(*_from_above(reach.skeletons[:, ELBOW]), "--", color=DARK, linewidth=1.2, label="elbow")
+    axes.plot(*_from_above(reach.skeletons[:, -1]), "--", color=DARK, linewidth=1.2, label="tool")
     axes.plot(*_from_above(end[-1]), "*", color=ORANGE, markersize=15, markeredgecolor="white", label="target")
     title = f"{when}: {'enters it' if reach.touches else 'keeps out'}, error {1e3 * reach.error:.2f} mm"
-    _scene(axes, title, PLACE, (0.52, -0.52), (-0.24, 0.72))
+    _scene(axes, title, PLACE, (0.65, -0.65), (-0.6, 0.6))
     axes.legend(loc="lower right", frameon=False, fontsize="small")
 
 
