@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.online.anchor import Anchor
+from epigrad_ros.arm.online.anchor import POSES, Anchor
 from epigrad_ros.arm.online.diagnosis import BASE, Change
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.samples import Samples
@@ -33,10 +33,9 @@ class Places:
             return self if entries else Places()
         if history.ready:
             with one_thread():
-                changes = anchor and anchor.changes_to(model)
-            entries = tuple(reduce(_after, changes or [], entry) if entry.anchored else entry for entry in entries)
-            if anchor is None or changes is not None or not model.drift:  # else drift adds up until it shows
-                anchor = Anchor.of(model, history.trusted)
+                anchor = anchor or Anchor.of(model, history.trusted.thinned(POSES).joints)
+                anchor, changes = anchor.following(model, history.trusted)
+            entries = tuple(reduce(_after, changes, entry) if entry.anchored else entry for entry in entries)
 
         def settled(entry: Unlearned) -> Unlearned:
             if isinstance(entry.region, Examples) and not (entry.anchored or entry.classifier):

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.results import Plan, Solutions, Status
 from epigrad_ros.arm.scene.moves import SLACK
 from epigrad_ros.arm.scene.nearness_fit import unfamiliarities
@@ -14,6 +15,8 @@ from epigrad_ros.checks import Array
 
 # Each search: its samples, the clearances that it keeps and its caution. The first also keeps well within the familiar.
 SEARCHES = ((300, PREFERRED, 1.0), (1_000, PREFERRED, SLACK), (1_000, PREFERRED, SLACK), (1_000, BINDING, SLACK))
+LOOKS = 8  # at the model's uncertainty along each move
+LEEWAY = 0.005  # share of the arm's length by which the model may always be off: the body is no more exact
 SEEDS = 24  # from which a pose is solved
 GOALS, DISTINCT = 4, 1.0  # of those answers that are tried, and the radians between them
 _BLOCKED = "the goal is allowed, but no way to it was found around what is unlearned or unfamiliar"
@@ -49,8 +52,21 @@ def plan_to_joints(snapshot: Snapshot, start: Array, goal: Array) -> Plan:
         draws, level = _draws(samples, model.active_count, number) * units, model.refusal_level if number else edge
         count = find_path(snapshot.record, snapshot.scene.record, ends, draws, level, clearances, caution, path)
         if count and snapshot.scene.allows_path(path[:count]):
-            return Plan(True, Status.SOLVED, path[:count] + turns[0])
+            if _is_known(snapshot, path[:count]):
+                return Plan(True, Status.SOLVED, path[:count] + turns[0])
+            return failure(Status.TOO_UNCERTAIN, start, "the way leads too far from the samples to keep out of a box")
     return failure(Status.BLOCKED, start, _BLOCKED)
+
+
+def _is_known(snapshot: Snapshot, path: Array) -> bool:
+    """Whether the model is sure enough along `path` (N, n) for what it says of boxes and spheres."""
+    if not snapshot.scene.record[0].box_count:
+        return True
+    joints = np.linspace(path[:-1], path[1:], LOOKS, axis=1).reshape(-1, path.shape[1])
+    variances = np.einsum("nii->n", evaluated(snapshot.record, joints, parts=1).covariances[:, 0])
+    return bool(
+        variances.max() <= max(snapshot.record[0].max_variance, variances[0], (LEEWAY * snapshot.body.length) ** 2)
+    )
 
 
 def plan_to_pose(snapshot: Snapshot, start: Array, answers: Solutions) -> Plan:

@@ -21,7 +21,7 @@ from epigrad_ros.arm.results import JointFacts, Prediction
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.body import Body
 from epigrad_ros.arm.scene.examples import USUAL, ExampleClassifier
-from epigrad_ros.arm.scene.nearness_fit import DRAWS, ROWS, unfamiliarities, write_nearness
+from epigrad_ros.arm.scene.nearness_fit import DRAWS, ROWS, SPARED, unfamiliarities, write_nearness
 from epigrad_ros.arm.scene.record import SCENE, SEEDS
 from epigrad_ros.arm.scene.scene import Scene
 from epigrad_ros.checks import Array
@@ -33,6 +33,7 @@ STIFF = 0.01  # share of its largest gain, below which the arm cannot move its t
 MARGIN = 2.0  # held-out errors that the tool keeps from a region, so that the real tool stays out too
 MOSTLY_SURE = 0.05  # share of the limits in which answers may be refused as too uncertain without a word on why
 PROBES = 256  # configurations that show where the body can be, and how fast it moves
+_NO_SCENE = blank_record(SCENE)  # stands in while a snapshot is built
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class Snapshot:
 def snapshot_of(history: History, places: Places, known: PriorKnowledge, preferences: Preferences) -> Snapshot:
     model, limits, seed, width = history.model, known.limits, known.seed, len(known.joint_names)
     record = blank_record(MODEL) if model is None else model.new_record()
-    empty, body = Scene((), record, blank_record(SCENE)), Body.of(None, np.empty(0), None, preferences.tool_thickness)
+    empty, body = Scene((), record, _NO_SCENE), Body.of(None, np.empty(0), None, preferences.tool_thickness)
     put(record[0], sphere_count=1, comfort_level=np.inf, edge_level=np.inf, refusal_level=np.inf)
     if model is None:
         count, limits = min(width, MAX_AXES), np.tile([-np.inf, np.inf], (width, 1)) if limits is None else limits
@@ -147,9 +148,11 @@ def _with_body(
     put(snapshot.record[0], spheres=body.spheres, sphere_count=len(body.spheres))
     # Each joint takes its own values anew, or any within its limits if it has covered little of those.
     shuffled = np.take_along_axis(joints, rng.integers(len(joints), size=even.shape), axis=0)
-    draws = space.completed(np.where(space.span < NARROW * np.ptp(even, axis=0), even, shuffled))
+    narrow = space.span < NARROW * np.ptp(even, axis=0)
+    draws = space.completed(np.where(narrow, even, shuffled))
+    spared = 1.0 if narrow[kinematics.active].any() else SPARED  # nothing need lie at the rim of a small region
     with one_thread():
-        write_nearness(snapshot.record, body, joints, draws, preferences.refuse_unfamiliar, seed)
+        write_nearness(snapshot.record, body, joints, draws, spared if preferences.refuse_unfamiliar else None, seed)
     return replace(snapshot, body=body)
 
 

@@ -30,8 +30,8 @@ _FATES = {
 }
 
 
-def load_ready(path: Path) -> ArmMemory:
-    arm = ArmMemory.load(path)
+def load_ready(path: Path, refuse_unfamiliar: bool = True) -> ArmMemory:
+    arm = ArmMemory.load(path, refuse_unfamiliar=refuse_unfamiliar)
     if not arm.ready:
         raise EpigradError(f"{path} is not ready: {arm.report.lacks}")
     return arm

@@ -45,6 +45,7 @@ class _Answer(NamedTuple):
 @click.argument("target", nargs=-1, required=True)
 @click.option("--start", metavar="A,B,...", help="The joints to stay near.  [default: the middle of the samples]")
 @click.option("--path", "as_path", is_flag=True, help="Follow a table's rows in order, on one branch.")
+@click.option("--allow-unfamiliar", is_flag=True, help="Answer also closer to the arm or the floor than the samples.")
 @click.option("-o", "--output", type=shared.PATH, help="Write the answers to this CSV file.")
 @shared.overwrite
 @shared.as_json
@@ -54,6 +55,7 @@ def solve(
     target: tuple[str, ...],
     start: str | None,
     as_path: bool,
+    allow_unfamiliar: bool,
     output: Path | None,
     overwrite: bool,
     as_json: bool,
@@ -71,7 +73,7 @@ def solve(
     from epigrad_ros.arm import Status
     from epigrad_ros.cli.inputs import load_ready, typed_joints
 
-    arm = load_ready(memory)
+    arm = load_ready(memory, refuse_unfamiliar=not allow_unfamiliar)
     positions, orientations = _targets(given, options)
     if np.median(np.abs(positions).max(axis=1)) > OTHER_UNIT * np.abs(arm.samples.positions).max():
         advice = "If it is in millimetres, pass --length-unit mm."

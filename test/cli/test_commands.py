@@ -12,6 +12,7 @@ from matplotlib.image import imread
 from support import trust
 from support.arms import miss
 from support.bags import on_topics, write_bag
+from support.scenes import learned_freely, world
 from support.streams import messages
 from support.tables import write_table
 
@@ -135,6 +136,12 @@ def test_a_solved_target_is_where_the_simulated_arm_goes(xarm6):
     assert miss(xarm6, solved["joints"], position, orientation)[1] < solved["orientation_uncertainty"] < 20 * NOISE
     lines = epigrad("solve", "arm.npz", ",".join(map(str, 1000 * position)), "--length-unit", "mm").stdout.splitlines()
     assert np.linalg.norm(xarm6.poses([float(line.split()[1]) for line in lines[:6]])[0] - position) < 2 * NOISE
+
+
+def test_a_target_under_the_floor_that_the_samples_kept_above_is_refused_unless_allowed():
+    learned_freely(world("xarm6", "floor"), 1000, np.random.default_rng(0)).save("free.npz")
+    assert answer("solve", "free.npz", 0.4, 0, -0.1, fails=True)["status"] == "unfamiliar"
+    assert answer("solve", "free.npz", 0.4, 0, -0.1, "--allow-unfamiliar")["status"] == "solved"
 
 
 def test_a_target_out_of_reach_gets_no_joints_and_fails(tmp_path):

@@ -18,32 +18,50 @@ from epigrad_ros.errors import EpigradError
 
 POSES = 48
 SAME = 1.0  # standard deviations of a measurement, within which two models agree at most poses
+SURE = 4.0  # times the anchor's variance, within which a model knows its poses as well
 EXPLAINED = 0.1  # share of the squared misses that may be left; else the arm was rebuilt, and nothing is known
 
 
 @dataclass(frozen=True)
 class Anchor:
-    """Where a model put the tool at a few of its samples' joints, and the `variances` (N, parts) of a measurement."""
+    """Where a model put the tool at a few joints, and the `variances` (N, parts) of a measurement there. Until the arm
+    changes or the anchor is saved, it has that `model` too."""
 
     poses: Samples
     variances: Array
+    model: Model | None = None
 
     @classmethod
-    def of(cls, model: Model, samples: Samples) -> "Anchor":
-        joints = samples.thinned(POSES).joints
+    def of(cls, model: Model, joints: Array) -> "Anchor":
         positions, orientations = split_poses(evaluated(model.record, joints).poses)
         poses = Samples(joints, positions, orientations if model.oriented else None, np.zeros(len(joints)))
-        return cls(poses, _variances(model, joints))
+        return cls(poses, _variances(model, joints), model)
 
-    def changes_to(self, model: Model) -> list[Change] | None:
-        """The few simple changes that turn the anchor's arm into that of `model`, or `None` if they are one arm."""
+    def following(self, model: Model, samples: Samples) -> tuple["Anchor", list[Change]]:
+        """The anchor for `model`, which was fitted to `samples`, and the changes that lead there.
+
+        An arm that was learned anew may be known in one place only. The models are then compared there too, and the
+        old poses stay, so that the changes can be corrected once more is known. They stay during drift, too.
+        """
+        joints, anchor = samples.thinned(POSES).joints, self
+        is_sure = np.median(_variances(model, self.poses.joints)[:, 0] / self.variances[:, 0]) < SURE
+        if not is_sure and self.model is not None:
+            anchor = Anchor.of(self.model, np.vstack([self.poses.joints[:POSES], joints]))
+        changes = anchor._changes_to(model)
+        if changes == [] or (is_sure and (changes or not model.drift)):
+            return Anchor.of(model, joints), changes or []
+        return (Anchor(_carried(anchor.poses, changes), anchor.variances), changes) if changes else (self, [])
+
+    def _changes_to(self, model: Model) -> list[Change] | None:
+        """The few simple changes that turn the anchor's arm into that of `model`: `None` if they are one arm, and none
+        at all if it was rebuilt."""
         parts = min(self.variances.shape[1], 1 + model.oriented)
         poses = self.poses if parts == 2 else replace(self.poses, orientations=None)
         variances = (self.variances[:, :parts] + _variances(model, poses.joints)[:, :parts]) / 2
         deviations = np.sqrt(variances / 3).repeat(3, axis=1)
 
         def misses(changes: list[Change]) -> Array:
-            return model.kinematics.errors(reduce(lambda rows, change: change.carry(rows), changes, poses)) / deviations
+            return model.kinematics.errors(_carried(poses, changes)) / deviations
 
         def agree(changes: list[Change]) -> bool:
             return bool(np.quantile(lengths(misses(changes)), 0.75, axis=0).max() < SAME * np.sqrt(3))
@@ -82,9 +100,13 @@ class Anchor:
     def unpack(cls, section: Section, width: int) -> "Anchor":
         poses = Samples.unpack(section.section("poses"), width)
         variances = section.array("variances", (len(poses), poses.outputs // 3))
-        if not 0 < len(poses) <= POSES or variances.min() < 0:
-            raise EpigradError("the anchor of its unlearned places has a negative variance, or a wrong number of poses")
+        if not 0 < len(poses) <= 2 * POSES or variances.min() <= 0:
+            raise EpigradError("the anchor of its unlearned places has no variance, or a wrong number of poses")
         return cls(poses, variances)
+
+
+def _carried(poses: Samples, changes: list[Change]) -> Samples:
+    return reduce(lambda rows, change: change.carry(rows), changes, poses)
 
 
 def _variances(model: Model, joints: Array) -> Array:

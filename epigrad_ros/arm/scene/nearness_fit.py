@@ -25,7 +25,7 @@ TOUCHING = 0.3  # landmarks further apart belong to parts that are clear of each
 LOW = 0.15  # and one this far above the lowest point seen is clear of the floor
 FAR = 1e3  # the distance of a floor's landmark
 # Shares of new samples that are at most as unfamiliar as each level
-COMFORTABLE, EDGE, REFUSED = 0.6, 0.9, 0.985
+COMFORTABLE, EDGE, SPARED = 0.6, 0.9, 0.985
 STEERED = 3.0  # times the share of the poses that may be avoided, and no more than leaves the comfortable ones
 SEPARATE = 0.3  # share of a joint's range over which a smooth recording gives one independent pose
 AVOIDED = 3.0  # draws must pass a level this many times as often as samples do
@@ -34,8 +34,11 @@ FLOOR_EVIDENCE = 9.0  # samples that should have gone further in a direction, of
 NEGLIGIBLE = 0.06  # an arm that may go to all but this share of its poses, and shows no sign of a limit, is not steered
 
 
-def write_nearness(models: Array, body: Body, samples: Array, draws: Array, refuses: bool, seed: int) -> None:
-    """Complete the record `models` from the joints of the `samples` (N, n), in their order, and of `draws` (M, n)."""
+def write_nearness(models: Array, body: Body, samples: Array, draws: Array, spared: float | None, seed: int) -> None:
+    """Complete the record `models` from the joints of the `samples` (N, n), in their order, and of `draws` (M, n).
+
+    If the arm has avoided something, answers less familiar than the share `spared` of new samples are refused.
+    """
     model, length = models[0], body.length
     put(model, landmarks=body.landmarks, landmark_count=len(body.landmarks), gap_scale=GAP_SCALE * length)
     separate = 1 + np.minimum(step_shares(samples) / SEPARATE, 1).sum()
@@ -59,8 +62,8 @@ def write_nearness(models: Array, body: Body, samples: Array, draws: Array, refu
         root = root_of(gram - features[rows].T @ features[rows], PRIOR)
         held_out[rows] = np.log(((features[rows] @ root.T) ** 2).sum(axis=1))
     put(model, nearness_root=root_of(gram, PRIOR))
-    _write_levels(model, held_out, unfamiliarities(models, draws), separate)
-    if not refuses:
+    _write_levels(model, held_out, unfamiliarities(models, draws), separate, spared or 1.0)
+    if spared is None:
         put(model, refusal_level=np.inf)
 
 
@@ -120,12 +123,12 @@ def _narrow_gaps(seen: Array, drawn: Array, floors: int, length: float) -> tuple
     return ends[:, chosen], least[chosen]
 
 
-def _write_levels(model: Record, held_out: Array, drawn: Array, separate: float) -> None:
+def _write_levels(model: Record, held_out: Array, drawn: Array, separate: float, spared: float) -> None:
     """From `log U` of the samples and of the draws. An arm that may go anywhere needs no landmarks."""
-    shares = np.r_[EDGE, np.linspace(REFUSED, 1, 11)]
+    shares = np.r_[EDGE, np.linspace(spared, 1, 11)]
     levels = np.quantile(held_out, shares)
     samples, draws = 1 - shares, (drawn > levels[:, None]).mean(axis=1)
-    avoided = ((draws > AVOIDED * (samples + CHANCE / separate)) & (shares >= REFUSED)).nonzero()[0]
+    avoided = ((draws > AVOIDED * (samples + CHANCE / separate)) & (shares >= spared)).nonzero()[0]
     surplus, deviation = max(draws[0] - samples[0], 0.0), np.sqrt(samples[0] * (1 / separate + 1 / len(drawn)))
     at_most = surplus + 2 * deviation  # the share of all poses that the arm may have been avoiding
     if len(avoided) or at_most > NEGLIGIBLE:

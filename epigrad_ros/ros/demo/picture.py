@@ -51,7 +51,7 @@ def _reach(axes: Axes, when: str, reach: Reach) -> None:
     axes.plot(*_from_above(end[-1]), "*", color=ORANGE, markersize=15, markeredgecolor="white", label="target")
     title = f"{when}: {'enters it' if reach.touches else 'keeps out'}, error {1e3 * reach.error:.2f} mm"
     _scene(axes, title, PLACE, (0.65, -0.65), (-0.6, 0.6))
-    axes.legend(loc="lower right", frameon=False, fontsize="small")
+    axes.legend(loc="upper right", frameon=False, fontsize="small")
 
 
 def _fan(axes: Axes, when: str, paths: list[Array]) -> None:

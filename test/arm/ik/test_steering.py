@@ -87,6 +87,14 @@ def test_an_arm_that_went_everywhere_refuses_nothing_as_unfamiliar(model, count)
     assert Status.UNFAMILIAR not in memory.solve_many(*measured(arm, 2000, 5)[1:], measured(arm, 2000, 6)[0]).status
 
 
+def test_an_arm_that_has_kept_to_a_small_region_answers_within_it_and_goes_no_lower():
+    arm, rng = simulated("xarm6"), np.random.default_rng(0)
+    joints, others = arm.home + rng.uniform(-0.3, 0.3, (2, 1000, 6))
+    memory = ArmMemory(arm.joint_names, arm.limits).learn(joints, *arm.poses(joints))
+    assert memory.solve_many(*arm.poses(others), arm.home).success.mean() > 0.995
+    assert [memory.solve(target).status for target in ([-0.2, 0.4, 0.5], [0.4, 0, -0.1])] == ["solved", "unfamiliar"]
+
+
 def test_suggestions_are_poses_like_those_that_the_arm_has_taken():
     arm, memory = above_the_floor()
     assert touches(arm, memory.suggest(100)).mean() <= 0.05

@@ -78,7 +78,7 @@ def test_the_gradient_of_unfamiliarity_matches_finite_differences(seed):
     (arm, _), rng, step = random_arm(seed), np.random.default_rng(seed), 2e-3
     samples, draws = (arm.space.completed(rng.uniform(-size, size, (300, WIDTH))) for size in (0.7, 1.0))
     record, gradients = arm.new_record(), np.empty((len(draws), len(arm.active)))
-    write_nearness(record, Body.of(arm.chain, draws, None, None), samples, draws, True, seed)
+    write_nearness(record, Body.of(arm.chain, draws, None, None), samples, draws, 0.99, seed)
     survey(record, draws, np.empty((0, 0, 0)), np.empty((0, 0)), np.empty(0), gradients)
     ends = [[arm.space.completed(draws + by * np.eye(WIDTH)[joint]) for joint in arm.active] for by in (step, -step)]
     ahead, behind = (np.column_stack([unfamiliarities(record, rows) for rows in side]) for side in ends)

@@ -144,6 +144,28 @@ def test_places_stay_where_they_are_when_the_camera_moves_or_a_joint_slips(chang
     assert np.mean(memory.allows(probes) != before) < 0.003
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_follows_the_camera_though_the_arm_is_learned_anew_in_one_place(seed):
+    arm, rng, times = simulated("panda"), np.random.default_rng(seed), np.arange(240)[:, None] / 10
+    memory = learned(arm, 300, seed, NOISE)
+    memory.unlearn(Box([-2, -2, -1], [2, 2, 0.05]))
+
+    def observe(joints):
+        positions, orientations = arm.measure(joints, rng, *NOISE)
+        memory.observe(joints, positions + np.array([0, 0, 0.05]), orientations)
+        table = memory.unlearned[0].region
+        return (table.origin + Rotation.from_quat(table.orientation.copy()).apply([0.4, 0, table.upper[2]]))[2]
+
+    near_home = arm.home + 0.06 * np.sin(rng.uniform(0.5, 2, 7) * times + rng.uniform(0, 6, 7))
+    heights = [(observe(rows), memory.ready) for rows in np.split(near_home, 12)]
+    assert "sensor" not in memory.report.change
+    assert [height for height, ready in heights if ready] == pytest.approx(
+        [0.1] * sum(r for _, r in heights), abs=0.003
+    )
+    assert heights[-1][1]
+    assert observe(arm.random_joints(100, rng)) == pytest.approx(0.1, abs=0.001)
+
+
 def test_a_box_that_is_given_while_the_memory_adapts_is_in_the_new_frame():
     arm, rng = simulated("panda"), np.random.default_rng(0)
     memory, joints = learned(arm, 300, noise=NOISE), arm.home + np.cumsum(rng.normal(0, 0.02, (10, 7)), axis=0)

@@ -66,6 +66,19 @@ def test_a_blocked_way_and_a_forbidden_goal_have_different_statuses():
     assert ArmMemory(arm.joint_names).plan(arm.home, arm.home).status == Status.NOT_READY
 
 
+def test_no_plan_passes_a_box_where_the_model_is_only_a_guess():
+    arm, rng = simulated("xarm6"), np.random.default_rng(0)
+    joints = arm.home + rng.uniform(-0.1, 0.1, (100, 6))
+    memory = ArmMemory(arm.joint_names, arm.limits, refuse_unfamiliar=False).learn(
+        joints, *arm.measure(joints, rng, *NOISE)
+    )
+    memory.unlearn(Sphere([0, 0.9, 0.5], 0.1))
+    assert [memory.plan(arm.home, arm.home + by * np.eye(6)[0]).status for by in (0.05, 3)] == [
+        "solved",
+        "too uncertain",
+    ]
+
+
 def test_a_step_across_a_place_is_blocked_and_one_into_it_is_unlearned():
     arm = simulated("xarm6")
     memory, turn = learned(arm), np.eye(6)[0]
