@@ -29,7 +29,7 @@ from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.online.learner import Learner
 from epigrad_ros.arm.places import Places
-from epigrad_ros.arm.planning import failure, plan_to_joints, plan_to_pose, seeds_around
+from epigrad_ros.arm.planning import plan_to_joints, plan_to_pose
 from epigrad_ros.arm.preferences import Preferences
 from epigrad_ros.arm.report import lacks_of, report_of
 from epigrad_ros.arm.results import Observations, Plan, Prediction, Report, Solution, Solutions, Status
@@ -332,20 +332,17 @@ class ArmMemory(ArmFile):
         """A short path from the joints `start` to the joints `goal`, or to a `position` with any or one `orientation`,
         around all that is unlearned and through what is familiar."""
         state, begin = self._state, checks.vector("start", start, self._width)
-        if (goal is None) == (position is None) or (position is None and orientation is not None):
+        if goal is not None and position is None and orientation is None:
+            plan = plan_to_joints(state.snapshot, begin, checks.vector("goal", goal, self._width))
+        elif goal is None and position is not None:
+            plan = plan_to_pose(state.snapshot, begin, position, orientation, self._time_budget)
+        else:
             raise EpigradError("plan takes either the joints of a goal, or a position with or without an orientation")
-        end = checks.vector("goal", goal, self._width) if goal is not None else checks.vector("position", position, 3)
-        if not state.snapshot.ready:
-            return failure(Status.NOT_READY, begin, f"the memory is not ready: {lacks_of(state.history)}")
-        if goal is not None:
-            return plan_to_joints(state.snapshot, begin, end)
-        seeds = seeds_around(state.snapshot, begin)
-        positions = np.tile(end, (len(seeds), 1))
-        turns = None if orientation is None else np.tile(checks.vector("orientation", orientation, 4), (len(seeds), 1))
-        batch = checked_batch(state.snapshot, positions, turns, seeds, many_starts=True)
-        batch.run(_FIRST_ROUND)
-        batch[:1].retry_unreached(self._time_budget)
-        return plan_to_pose(state.snapshot, begin, batch.solutions(seeds, ""))
+        return (
+            plan
+            if state.snapshot.ready
+            else replace(plan, message=f"the memory is not ready: {lacks_of(state.history)}")
+        )
 
     def suggest(self, count: int = 1) -> Array:
         """(count, n) configurations to measure next: within the limits, familiar, and outside what was unlearned."""

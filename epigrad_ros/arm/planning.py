@@ -3,9 +3,13 @@
 import functools
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from epigrad_ros import checks
+from epigrad_ros.arm.arguments import checked_batch
+from epigrad_ros.arm.ik.goal import options
 from epigrad_ros.arm.kinematics.forward_model import evaluated
-from epigrad_ros.arm.results import Plan, Solutions, Status
+from epigrad_ros.arm.results import Plan, Status
 from epigrad_ros.arm.scene.moves import SLACK
 from epigrad_ros.arm.scene.nearness_fit import unfamiliarities
 from epigrad_ros.arm.scene.planner import MAX_WAYPOINTS, find_path
@@ -22,21 +26,22 @@ GOALS, DISTINCT = 4, 1.0  # of those answers that are tried, and the radians bet
 _BLOCKED = "the goal is allowed, but no way to it was found around what is unlearned or unfamiliar"
 
 
-def failure(status: Status, start: Array, message: str) -> Plan:
+def _failure(status: Status, start: Array, message: str) -> Plan:
     return Plan(False, status, start[None].copy(), message)
 
 
 def plan_to_joints(snapshot: Snapshot, start: Array, goal: Array) -> Plan:
     """From `start` to `goal` (n,). The path keeps to the edge of the familiar if it can, and else to what is allowed."""
-    assert snapshot.model is not None
+    if snapshot.model is None or not snapshot.ready:
+        return _failure(Status.NOT_READY, start, "")
     model, space, ends = snapshot.record[0], snapshot.model.kinematics.space, np.array([start, goal])
     found, (_, unfamiliarity) = snapshot.scene.inspect(ends), unfamiliarities(snapshot.record, ends)
     if not found.within_limits[1]:
-        return failure(Status.UNREACHABLE, start, "the goal lies beyond the joint limits")
+        return _failure(Status.UNREACHABLE, start, "the goal lies beyond the joint limits")
     if not found.outside[1]:
-        return failure(Status.UNLEARNED, start, "at the goal, the arm lies in what was unlearned")
+        return _failure(Status.UNLEARNED, start, "at the goal, the arm lies in what was unlearned")
     if unfamiliarity > model.refusal_level:
-        return failure(
+        return _failure(
             Status.UNFAMILIAR, start, "at the goal, the arm is closer to itself or to the floor than in its samples"
         )
     # An encoder that wraps between its end stops is planned in one piece, on the turn of the start.
@@ -54,8 +59,8 @@ def plan_to_joints(snapshot: Snapshot, start: Array, goal: Array) -> Plan:
         if count and snapshot.scene.allows_path(path[:count]):
             if _is_known(snapshot, path[:count]):
                 return Plan(True, Status.SOLVED, path[:count] + turns[0])
-            return failure(Status.TOO_UNCERTAIN, start, "the way leads too far from the samples to keep out of a box")
-    return failure(Status.BLOCKED, start, _BLOCKED)
+            return _failure(Status.TOO_UNCERTAIN, start, "the way leads too far from the samples to keep out of a box")
+    return _failure(Status.BLOCKED, start, _BLOCKED)
 
 
 def _is_known(snapshot: Snapshot, path: Array) -> bool:
@@ -69,10 +74,20 @@ def _is_known(snapshot: Snapshot, path: Array) -> bool:
     )
 
 
-def plan_to_pose(snapshot: Snapshot, start: Array, answers: Solutions) -> Plan:
-    """To the nearest of the `answers` for one pose that a way leads to. The first is the one found from `start`."""
+def plan_to_pose(
+    snapshot: Snapshot, start: Array, position: ArrayLike, orientation: ArrayLike | None, time_budget: float
+) -> Plan:
+    """To the nearest answer for a pose that a way leads to. It is solved from `start`, and from ever further away."""
+    seeds = start + np.linspace(0, 1, SEEDS)[:, None] * (snapshot.draw(SEEDS, np.random.default_rng(0)) - start)
+    positions = np.tile(checks.vector("position", position, 3), (SEEDS, 1))
+    turns = None if orientation is None else np.tile(checks.vector("orientation", orientation, 4), (SEEDS, 1))
+    batch = checked_batch(snapshot, positions, turns, seeds, many_starts=True)
+    if snapshot.ready:
+        batch.run(options())
+        batch[:1].retry_unreached(time_budget)
+    answers = batch.solutions(seeds, "")
     if not answers.success.any():
-        return failure(answers.status[0], start, answers.message.removeprefix("target 0: "))
+        return _failure(answers.status[0], start, answers.message.removeprefix("target 0: "))
     goals, units = answers.joints[answers.success], snapshot.record[0].unit[: len(start)]
     goals = goals[np.argsort(np.linalg.norm((goals - start) / units, axis=1), kind="stable")]
     for _ in range(GOALS):
@@ -81,12 +96,6 @@ def plan_to_pose(snapshot: Snapshot, start: Array, answers: Solutions) -> Plan:
         if plan.success or not len(goals):
             break
     return plan
-
-
-def seeds_around(snapshot: Snapshot, start: Array) -> Array:
-    """(SEEDS, n): `start`, and configurations ever further from it, from which to solve for a pose."""
-    others = snapshot.draw(SEEDS, np.random.default_rng(0))
-    return start + np.linspace(0, 1, SEEDS)[:, None] * (others - start)
 
 
 @functools.cache
