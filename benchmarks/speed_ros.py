@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import rclpy
 from epigrad_ros.msg import NextState, Unlearn
-from epigrad_ros.srv import Predict, SampleTrajectory, SolveIk, Suggest
+from epigrad_ros.srv import Plan, Predict, SampleTrajectory, SolveIk, Suggest
 from rclpy.executors import SingleThreadedExecutor
 from support.motion_tasks import swings
 from support.processes import TIMEOUT, wait_for
@@ -121,6 +121,11 @@ def _other_services(client: Client, watch: Stopwatch, body: SimulatedArm) -> Ite
     for count in (100, 10_000):
         line = body.poses(body.home + np.linspace(0, 0.3, count)[:, None])
         cases.append(("solve_path", f"{count:,} targets", path_request(*line, body.home), 2 + 2000 // count))
+    detour = Plan.Request(start=joint_state(body.home), goal=joint_state(body.home + 2.5 * np.eye(len(body.home))[0]))
+    client.unlearn(name="pillar", box_lower=[0.05, 0.3, 0.0], box_upper=[0.15, 0.4, 1.0])
+    with watch.service("epigrad/plan", Plan) as timed:
+        yield Row("plan", "ROS", "round trip, around a pillar", np.median(timed([detour] * 50)), "ms")
+    client.unlearn(lift="pillar")
     cases += [("suggest", f"{count}", Suggest.Request(count=count), 3) for count in (1, 100)]
     cases += [
         ("sample_trajectory", "7 joints", SampleTrajectory.Request(), 20),

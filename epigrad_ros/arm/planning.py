@@ -18,7 +18,7 @@ from epigrad_ros.arm.snapshot import Snapshot
 from epigrad_ros.checks import Array
 
 # Each search: its samples, the clearances that it keeps and its caution. The first also keeps well within the familiar.
-SEARCHES = ((300, PREFERRED, 1.0), (1_000, PREFERRED, SLACK), (1_000, PREFERRED, SLACK), (1_000, BINDING, SLACK))
+SEARCHES = ((300, PREFERRED, 0.4), (1_000, PREFERRED, SLACK), (1_000, PREFERRED, SLACK), (1_000, BINDING, SLACK))
 LOOKS = 8  # at the model's uncertainty along each move
 LEEWAY = 0.005  # share of the arm's length by which the model may always be off: the body is no more exact
 SEEDS = 24  # from which a pose is solved

@@ -74,7 +74,7 @@ def progress(title: str) -> Iterator[Callable[[float], None]]:
 @contextmanager
 def explaining_a_wait() -> Iterator[None]:
     """Around a step that is quick but for its first run."""
-    line = "Still working. A first run also compiles the solver, which takes up to a minute."
+    line = "Still working. A first run also compiles the solver, which takes a minute or two."
     timer = threading.Timer(LONG_WAIT, say, [line], {"err": True})
     timer.start()
     try:

@@ -22,6 +22,7 @@ STRIDE = 0.04  # rad between the checks close to examples, which have no exact o
 FAMILIAR_STRIDE = 0.1  # rad between those of familiarity
 MAX_CHECKS = 1_000_000  # a move that needs more is not taken
 ROUNDING = 1e-9
+RETREAT = 1.0  # by which a move's log-ratio must fall for each radian from an end that lies in the margin
 SLACK = 0.1  # by which a logarithm of `U` may rise between the two ends of a move
 
 _MOVE = record_type(
@@ -110,24 +111,29 @@ def _before_balls(model: Record, scene: Record, move: Record, examples: int, lim
 def _before_likeness(
     model: Record, scene: Record, move: Record, classifier: int, limit: float, caution: float
 ) -> float:
-    """A move keeps out of the margin around examples too, as far as its two ends do."""
-    like, level = likeness(model, scene, classifier, move.start), -scene.avoidance_margins[classifier]
-    if caution:
-        level = max(level - caution, like)
-    else:
+    """A move keeps out of the margin around examples too, but for near an end that lies in it."""
+    like = first = likeness(model, scene, classifier, move.start)
+    last, margin, slack = -np.inf, -scene.avoidance_margins[classifier] - caution, 0.0
+    if not caution:
         _go_to(model, move, 1.0)
-        level = min(max(level, like, likeness(model, scene, classifier, move.joints)) + SLACK, max(like, 0.0))
-    share = 0.0
+        last, slack = likeness(model, scene, classifier, move.joints), SLACK
+    share, left_at, level = 0.0, 0.0, like
     for _ in range(MAX_CHECKS):
-        level = min(level, 0.0) if like <= 0 else level
-        ahead = min(share + max((level - like) / scene.classifier_slopes[classifier], STRIDE) / move.length, limit)
+        skip = max((level - like) / (scene.classifier_slopes[classifier] + RETREAT), STRIDE)
+        ahead, inside = min(share + skip / move.length, limit), like > 0
+        left_at = ahead if inside else left_at
+        leaving, arriving = (
+            min(first, 0.0) - RETREAT * (ahead - left_at) * move.length,
+            last - RETREAT * (1 - ahead) * move.length,
+        )
+        level = first if inside else min(max(margin, leaving, arriving) + slack, 0.0)
         _go_to(model, move, ahead)
         like = likeness(model, scene, classifier, move.joints)
         if not like <= level + ROUNDING:
             break
         if ahead == limit:
             return limit
-        share = ahead
+        share, level = ahead, level if like > 0 else min(level, 0.0)
     return share
 
 

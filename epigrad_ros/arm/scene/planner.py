@@ -23,6 +23,7 @@ LEAST_GAIN = 0.02  # share of a path's length; a shortcut that gains less is not
 _new_trees = on_stack(
     record_type(("nodes", REAL, (2, MAX_NODES, MAX_JOINTS)), ("parents", INT, (2, MAX_NODES)), ("counts", INT, (2,)))
 )
+_new_path = on_stack(record_type(("waypoints", REAL, (MAX_WAYPOINTS, MAX_JOINTS))))
 _new_pair = on_stack(record_type(("first", REAL, (MAX_JOINTS,)), ("second", REAL, (MAX_JOINTS,))))
 
 
@@ -32,6 +33,14 @@ def _distance(model: Record, a: Array, b: Array) -> float:
     for joint in model.active[: model.active_count]:
         square += ((a[joint] - b[joint]) / model.unit[joint]) ** 2
     return np.sqrt(square)
+
+
+@inlined
+def _length(model: Record, path: Array, count: int) -> float:
+    length = 0.0
+    for row in range(1, count):
+        length += _distance(model, path[row - 1], path[row])
+    return length
 
 
 @inlined
@@ -116,7 +125,7 @@ def _read_path(model: Record, trees: Record, path: Array) -> int:
     return row + 1 if row < len(path) else 0
 
 
-@inlined
+@routine
 def _skip_waypoints(model: Record, scene: Record, path: Array, count: int, rules: Record) -> int:
     kept, row = 1, 0
     while row < count - 1:
@@ -128,6 +137,30 @@ def _skip_waypoints(model: Record, scene: Record, path: Array, count: int, rules
         copy(path[ahead], path[kept], model.width)
         kept, row = kept + 1, ahead
     return kept
+
+
+@inlined
+def _straighten(model: Record, scene: Record, path: Array, count: int, joint: int, rules: Record) -> None:
+    """Let one joint go evenly from its start to its goal, if the detour does not need it."""
+    trial, length, travelled = _new_path().waypoints, _length(model, path, count), 0.0
+    copy(path[0], trial[0], model.width)
+    for row in range(1, count):
+        travelled += _distance(model, path[row - 1], path[row])
+        copy(path[row], trial[row], model.width)
+        trial[row, joint] = path[0, joint] + travelled / length * (path[count - 1, joint] - path[0, joint])
+        for mimic in model.mimics[: model.mimic_count]:
+            trial[row, mimic] = mimic_position(model, trial[row], mimic)
+    copy(path[count - 1], trial[count - 1], model.width)
+    if not _length(model, trial, count) < (1 - LEAST_GAIN / 2) * length:
+        return
+    for row in range(1, count - 1):
+        if not _is_roomy(model, scene, trial[row], rules):
+            return
+    for row in range(1, count):
+        if not _is_clear(model, scene, trial[row - 1], trial[row], rules):
+            return
+    for row in range(1, count - 1):
+        copy(trial[row], path[row], model.width)
 
 
 @inlined
@@ -170,9 +203,10 @@ def find_path(
     count = _read_path(model, trees, path) if _connect(model, scene, trees, draws, rules) else 0
     if not count:
         return 0
-    count, length = _skip_waypoints(model, scene, path, count, rules), 0.0
-    for row in range(1, count):
-        length += _distance(model, path[row - 1], path[row])
+    count = _skip_waypoints(model, scene, path, count, rules)
+    for joint in model.active[: model.active_count]:
+        _straighten(model, scene, path, count, joint, rules)
+    count = _skip_waypoints(model, scene, path, count, rules)
     for row in range(1, count - 1):
-        _pull_tight(model, scene, path, row, LEAST_GAIN * length, rules)
+        _pull_tight(model, scene, path, row, LEAST_GAIN * _length(model, path, count), rules)
     return count

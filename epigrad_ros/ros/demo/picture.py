@@ -50,7 +50,7 @@ def _reach(axes: Axes, when: str, reach: Reach) -> None:
     axes.plot(*_from_above(reach.skeletons[:, -1]), "--", color=DARK, linewidth=1.2, label="tool")
     axes.plot(*_from_above(end[-1]), "*", color=ORANGE, markersize=15, markeredgecolor="white", label="target")
     title = f"{when}: {'enters it' if reach.touches else 'keeps out'}, error {1e3 * reach.error:.2f} mm"
-    _scene(axes, title, PLACE, (0.65, -0.65), (-0.6, 0.6))
+    _scene(axes, title, PLACE, (0.65, -0.65), (-0.75, 0.6))
     axes.legend(loc="upper right", frameon=False, fontsize="small")
 
 

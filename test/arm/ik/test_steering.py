@@ -10,6 +10,7 @@ from support.scenes import along, circle, cycled, free_answers, free_joints, lea
 
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import Status
+from epigrad_ros.arm.ik.following import Follower
 
 DOWN = [1, 0, 0, 0]
 THREE_POINTS = np.array([[0.5, 0.3, 0.2], [0.2, -0.4, 0.6], [0.3, 0.1, 0.15]])
@@ -120,6 +121,15 @@ def test_a_cycle_through_three_points_repeats_and_touches_nothing(freely):
     laps = cycled((memory if freely else learned(arm)).step, THREE_POINTS, None, arm.home, 30)
     assert np.abs(laps[-1] - laps[9]).max() < 0.02
     assert not touches(arm, along(laps[:10].reshape(-1, 7))).any()
+
+
+def test_a_follower_keeps_the_posture_that_it_began_in_through_cycles_of_three_points():
+    arm = simulated("panda")
+    follower, rows = Follower(learned(arm)), [arm.home]
+    for second, point in enumerate(np.tile(THREE_POINTS, (20, 1))):
+        rows.append(follower.command(point, None, rows[-1], 5.0 * second, 1.0).joints[0])
+    assert np.abs(np.subtract(rows[-3:], rows[16:19])).max() < 0.02
+    assert not touches(world("panda", "floor"), along(rows[:20])).any()
 
 
 def test_an_arm_whose_target_stands_still_does_not_move():
