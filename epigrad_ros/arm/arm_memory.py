@@ -277,7 +277,7 @@ class ArmMemory(ArmFile):
     def solve(
         self, position: ArrayLike, orientation: ArrayLike | None = None, start: ArrayLike | None = None
     ) -> Solution:
-        """Joints that put the tool at a target, found from `start` (by default `rest`, or the middle of the range seen)."""
+        """Joints that put the tool at a target, found from `start`: by default `rest`, or the middle of the range."""
         return self._solve(position, orientation, start, _FIRST_ROUND)
 
     def step(

@@ -31,7 +31,7 @@ def _failure(status: Status, start: Array, message: str) -> Plan:
 
 
 def plan_to_joints(snapshot: Snapshot, start: Array, goal: Array) -> Plan:
-    """From `start` to `goal` (n,). The path keeps to the edge of the familiar if it can, and else to what is allowed."""
+    """From `start` to `goal` (n,). The path keeps well within the familiar if it can."""
     if snapshot.model is None or not snapshot.ready:
         return _failure(Status.NOT_READY, start, "")
     model, space, ends = snapshot.record[0], snapshot.model.kinematics.space, np.array([start, goal])

@@ -98,7 +98,7 @@ def explored(arm: SimulatedArm, count: int, rng: np.random.Generator) -> np.ndar
 
 
 def swept(arm, rng, count=3000):
-    """A memory that has observed the simulator's sweep as the node does: noisy, every third reading, a few at a time."""
+    """A memory that has observed the simulator's sweep as the node does: noisy, and a few samples at a time."""
     joints, memory = explored(arm, count, rng)[::3], ArmMemory(arm.joint_names, arm.limits)
     for rows in np.array_split(np.arange(len(joints)), 20):
         memory.observe(joints[rows], *arm.measure(joints[rows], rng, *NOISE), 0.06 * rows)

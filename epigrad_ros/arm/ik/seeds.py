@@ -24,7 +24,7 @@ new_ranking = on_stack(record_type(("costs", SINGLE, (SEEDS,)), ("keys", np.int3
 
 @dataclass(frozen=True)
 class SeedPool:
-    """Candidate `joints` (N, n), their `poses` (N, 7) as the kernel compares them, which are `certain` enough, and which are `familiar`."""
+    """Candidate `joints` (N, n), their `poses` (N, 7) as the kernel has them, and which are `certain` and `familiar`."""
 
     joints: Array
     poses: Array
@@ -40,7 +40,7 @@ class SeedPool:
         return cls(joints, poses, certain, unfamiliarities(model_record, joints) <= model.edge_level)
 
     def write(self, scene: Scene) -> None:
-        """Give `scene` its seeds: the first of the pool that it allows and that are certain and familiar, then others."""
+        """Give `scene` its seeds: first those that it allows and that are certain and familiar, then others."""
         model = scene.model_record[0]
         best = np.lexsort([~self.familiar, ~(scene.allows(self.joints) & self.certain)])[:SEEDS]
         active = self.joints[best][:, model.active[: model.active_count]]

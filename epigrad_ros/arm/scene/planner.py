@@ -84,7 +84,7 @@ def _extend(model: Record, scene: Record, trees: Record, tree: int, target: Arra
 
 @inlined
 def _draw(model: Record, start: Array, goal: Array, draw: Array, spread: float, joints: Array) -> None:
-    """A configuration beside the straight move. `draw` has a share of that move, and an offset for each active joint."""
+    """A configuration beside the straight move. `draw` has a share of it, and an offset for each active joint."""
     _between(model, start, goal, draw[0], joints)
     for i, joint in enumerate(model.active[: model.active_count]):
         joints[joint] = min(max(joints[joint] + spread * draw[i + 1], model.lower[joint]), model.upper[joint])
