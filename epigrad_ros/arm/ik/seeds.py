@@ -24,7 +24,7 @@ new_ranking = on_stack(record_type(("costs", SINGLE, (SEEDS,)), ("keys", np.int3
 
 @dataclass(frozen=True)
 class SeedPool:
-    """Candidate `joints` (N, n), their `poses` (N, 7) as the kernel has them, and which are `certain` and `familiar`."""
+    """Candidate `joints` (N, n), their `poses` (N, 7) for the kernel, and which are `certain` and `familiar`."""
 
     joints: Array
     poses: Array
