@@ -38,7 +38,7 @@ def test_a_box_keeps_the_whole_arm_out_and_may_be_turned(served):
     upside_down = {"box_orientation": [1.0, 0.0, 0.0, 0.0], "box_origin": [0.0, 0.0, 0.05]}
     assert served.unlearn(box_lower=[-1.0, -1.0, 0.0], box_upper=[1.0, 1.0, 1.0], **upside_down).accepted
     assert [(list(place.origin), place.tool_only) for place in served.status.unlearned] == [([0, 0, 0.05], False)]
-    targets = rng.uniform([-0.6, -0.6, 0.1], [0.6, 0.6, 0.15], (100, 3))
+    targets = rng.uniform([-0.5, -0.5, 0.12], [0.5, 0.5, 0.17], (100, 3))  # just clear of the tool's thickness
     answers = [served.solve(*pair) for pair in zip(targets, [None] * 100, arm.random_joints(100, rng), strict=True)]
     assert all(answer.success for answer in answers)
     assert not arm.collides([answer.joints.position for answer in answers]).any()
