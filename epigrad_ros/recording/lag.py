@@ -24,7 +24,10 @@ ROUNDS = 4  # of fitting a chain at the lag, and the lag for the chain
 RESOLUTION = 2e-6  # s
 EVIDENCE = 12.0  # in log likelihood: five standard deviations
 TOLERANCE = 0.003  # s; a lag known this well is known
-WIDEST_TOLERANCE = 0.015  # s; and this well, if the tool moves less than the chain's error in that time
+# In log likelihood for each probe. A lag below the tolerance has to halve the squared errors: on a brief movement the
+# chain is seldom the right one, and a slight lag can take up some of its error.
+SLIGHT_LAG_EVIDENCE = 1.5
+WIDEST_TOLERANCE = 0.015  # s; a lag is known this well too, if the tool moves less than the chain's error in that time
 SPIKE = 20.0  # a pose this many times the usual distance from the middle of its neighbours is no measurement
 
 
@@ -86,7 +89,7 @@ def estimate_lag(
         tolerance = float(np.clip(misfit.error / speed, TOLERANCE, WIDEST_TOLERANCE))
         rivals = [best - tolerance, best + tolerance, *GRID[np.abs(GRID - best) > tolerance]]
         certain = all(misfit(rival) > least + EVIDENCE for rival in rivals)
-        if misfit(0.0) < least + EVIDENCE:
+        if misfit(0.0) < least + (SLIGHT_LAG_EVIDENCE * len(probes) if abs(best) < TOLERANCE else EVIDENCE):
             best = 0.0
         elif misfit(former) < least + (1 if certain else EVIDENCE):
             best = former

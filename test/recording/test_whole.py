@@ -36,6 +36,11 @@ def test_an_arm_that_bends_neither_hides_a_lag_nor_fakes_one(model, lag):
     assert recording.lag == pytest.approx(lag, abs=0.005 * bool(lag))
 
 
+@pytest.mark.parametrize(("noise", "found"), [(5e-4, 0.0), (0.0, 6e-4)])
+def test_a_slight_lag_is_removed_only_if_it_is_most_of_the_error(panda, noise, found):
+    assert recorded(messages(panda, 30, 200, lag=6e-4, noise=noise, speed=2)).lag == pytest.approx(found, abs=2e-5)
+
+
 def test_the_lag_of_a_timed_table_is_removed_also_when_its_clock_restarts(panda):
     times = np.arange(0, 12, 0.01)
     joints, poses = wander(panda, times, speed=2), panda.poses(wander(panda, times - 0.083, speed=2))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from epigrad_ros.arm.calibration.fitting import fit
-from epigrad_ros.arm.calibration.model import LEAST_MAX_UNCERTAINTY, NOISE_FLOOR, Model
+from epigrad_ros.arm.calibration.model import NOISE_FLOOR, Model
 from epigrad_ros.arm.calibration.model_fit import Outcome
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.refinement import lengths
@@ -265,7 +265,7 @@ class Learner:
         both = self._fit([old, run], model)
         if not isinstance(both, Model) or np.median(both.surprise(run)) > ALLOWANCE:
             return False
-        if both.error > PATCHED * model.error + LEAST_MAX_UNCERTAINTY:
+        if both.error > PATCHED * model.error + NOISE_FLOOR[0]:
             return False
         return bool(np.median(lengths(both.kinematics.errors(old))[:, 0]) < 1.5 * model.error + NOISE_FLOOR[0])
 
