@@ -93,8 +93,10 @@ def estimate_lag(
             best = 0.0
         elif misfit(former) < least + (1 if certain else EVIDENCE):
             best = former
-        elif Misfit(history, probes, chains[0], former, misfit.inliers)(former) < least + (not former) * EVIDENCE:
-            best, certain = former, False  # the first chain, at its own lag, is as good
+        else:
+            first = Misfit(history, probes, chains[0], former, misfit.inliers)
+            if first(former) < min(least, first(best)) + (not former) * EVIDENCE:
+                best, certain = former, False  # the first chain, at its own lag, is as good
     return Lag(best, certain, chains[-1])
 
 
