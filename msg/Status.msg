@@ -1,5 +1,5 @@
 # The state of the memory. Latched, and sent after every change and once a second.
-std_msgs/Header header  # frame_id is the frame of the samples, and so of every target
+std_msgs/Header header  # frame_id is the frame of the samples, and of every target that names no other
 
 bool ready    # whether IK is answered
 string lacks  # what is missing for that, or for answers everywhere within the limits
@@ -23,6 +23,8 @@ uint32 changes
 string change   # what the last one was
 float64 drift   # metres that the tool has crept over the stored samples; the model follows it
 
+NamedFrame[] tools
+NamedFrame[] frames
 Region[] unlearned
 Motion[] motions
 string running_motion  # the one that ~/next_state is about, if any

@@ -1,6 +1,8 @@
 """The memory of an arm: its learned chain and readout, inverse kinematics, and what it has unlearned."""
 
 from epigrad_ros.arm.arm_memory import ArmMemory
+from epigrad_ros.arm.frames.frame import Frame
+from epigrad_ros.arm.ik.task import Task
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.results import (
     AxisFacts,
@@ -25,6 +27,7 @@ __all__ = [
     "Box",
     "Chain",
     "Examples",
+    "Frame",
     "JointBox",
     "JointFacts",
     "JointKind",
@@ -38,6 +41,7 @@ __all__ = [
     "Solutions",
     "Sphere",
     "Status",
+    "Task",
     "ToolBox",
     "ToolSphere",
     "Unlearned",

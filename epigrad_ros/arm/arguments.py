@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from epigrad_ros import checks
+from epigrad_ros.arm.frames.learned import BASE, WRIST
 from epigrad_ros.arm.ik.batches import Batch
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
+from epigrad_ros.arm.places import Places
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.arm.scene.record import MAX_EXAMPLES, MAX_REGIONS
+from epigrad_ros.arm.scene.record import MAX_EXAMPLES, MAX_REGIONS, MAX_TOOLS
 from epigrad_ros.arm.scene.regions import Examples, Unlearned
 from epigrad_ros.arm.snapshot import Snapshot
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 
 MAX_NAME = 256  # characters
+MAX_FRAMES = 256
 
 
 def checked_names(joint_names: Sequence[str]) -> tuple[str, ...]:
@@ -54,7 +57,23 @@ def checked_order(order: Sequence[str], names: tuple[str, ...]) -> Array:
     return np.array([names.index(name) for name in stated])
 
 
-def check_unlearned(unlearned: tuple[Unlearned, ...], width: int) -> None:
+def check_places(places: Places, width: int) -> None:
+    _check_unlearned(places.entries, width)
+    for noun, named, most in (("tool", places.tools, MAX_TOOLS), ("frame", places.frames, MAX_FRAMES)):
+        if len(named) > most:
+            raise EpigradError(f"{len(named):,} {noun}s are past the limit of {most:,}; remove one first")
+        for name in named:
+            check_frame_name(noun, name)
+
+
+def check_frame_name(noun: str, name: str) -> None:
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME or not name.isprintable():
+        raise EpigradError(f"the name of a {noun} must be printable text of 1 to {MAX_NAME} characters")
+    if name in (BASE, WRIST):
+        raise EpigradError(f"the name {name!r} is the memory's own; choose another")
+
+
+def _check_unlearned(unlearned: tuple[Unlearned, ...], width: int) -> None:
     names = [entry.name for entry in unlearned]
     for entry in unlearned:
         entry.check_width(width)
@@ -90,7 +109,12 @@ def rows_to_forget(
 
 
 def checked_batch(
-    snapshot: Snapshot, positions: ArrayLike, orientations: ArrayLike | None, start: ArrayLike | None, many_starts: bool
+    snapshot: Snapshot,
+    task: Array,
+    positions: ArrayLike,
+    orientations: ArrayLike | None,
+    start: ArrayLike | None,
+    many_starts: bool = False,
 ) -> Batch:
     places, width = checks.table("positions", positions, 3), len(snapshot.limits)
     turns = None
@@ -100,11 +124,9 @@ def checked_batch(
         if snapshot.ready and not snapshot.oriented:
             raise EpigradError("this memory learned positions only, so it cannot solve for an orientation")
     if start is None:
-        middle = np.zeros(width) if snapshot.model is None else snapshot.model.kinematics.space.middle
-        middle = middle if snapshot.rest is None else snapshot.rest
-        starts = snapshot.completed(np.clip(middle, *snapshot.bounds.T))
+        starts = snapshot.start
     elif many_starts and checks.numbers("start", start).ndim > 1:
         starts = checks.table("start", start, width, len(places))
     else:
         starts = checks.vector("start", start, width)
-    return Batch.of(snapshot, places, turns, starts)
+    return Batch.of(snapshot, task, places, turns, starts)

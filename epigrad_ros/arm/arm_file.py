@@ -60,6 +60,10 @@ class ArmFile(Saveable):
         return {
             SAMPLE: {row.tobytes() for era in (*arm.earlier_samples, arm.samples) for row in _measurements(era)},
             PLACE: {archive.checksum_of(dict(archive.flattened(place.pack_region()))) for place in arm.unlearned},
+            **{
+                noun: {archive.checksum_of(_pose_of(each)) for each in root.section(f"arm/{noun}s").numbered()}
+                for noun in ("tool", "frame")
+            },
             MOTION: motions,
         }
 
@@ -70,3 +74,7 @@ class ArmFile(Saveable):
 def _measurements(samples: Samples) -> Array:
     """The rows without their times, which by default are those of the call that learned them."""
     return np.hstack([part for part in (samples.joints, samples.positions, samples.orientations) if part is not None])
+
+
+def _pose_of(named: archive.Section) -> dict[str, Array]:
+    return {key: array for key, array in named.arrays().items() if key in ("name", "position", "orientation")}

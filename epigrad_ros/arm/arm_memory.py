@@ -1,10 +1,10 @@
-"""`ArmMemory`: the arm's public face. It checks input, and swaps in new state so that no query waits or sees half."""
+"""`ArmMemory`: the arm's public face. Here it learns and unlearns; its bases solve, name frames, and save."""
 
 import itertools
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,30 +12,29 @@ from numpy.typing import ArrayLike
 
 from epigrad_ros import archive, checks
 from epigrad_ros.arm.arguments import (
-    check_unlearned,
-    checked_batch,
+    check_places,
     checked_limits,
     checked_names,
     checked_order,
     rows_to_forget,
 )
 from epigrad_ros.arm.arm_file import ArmFile
+from epigrad_ros.arm.arm_frames import ArmFrames
+from epigrad_ros.arm.arm_solving import ArmSolving
 from epigrad_ros.arm.calibration.next_pose import suggest
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
-from epigrad_ros.arm.ik import goal
-from epigrad_ros.arm.ik.acceptance import INVALID
-from epigrad_ros.arm.ik.batches import NOTHING, entry_point, follow
+from epigrad_ros.arm.frames.frame import IDENTITY
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.online.learner import Learner
-from epigrad_ros.arm.places import Places
-from epigrad_ros.arm.planning import plan_to_joints, plan_to_pose
+from epigrad_ros.arm.places import Places, given_in
 from epigrad_ros.arm.preferences import Preferences
-from epigrad_ros.arm.report import lacks_of, report_of
-from epigrad_ros.arm.results import Observations, Plan, Prediction, Report, Solution, Solutions, Status
+from epigrad_ros.arm.report import report_of
+from epigrad_ros.arm.results import Observations, Prediction, Report
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.arm.scene.regions import Examples, Region, Unlearned
+from epigrad_ros.arm.scene.regions import Box, Examples, Region, Sphere, Unlearned
 from epigrad_ros.arm.snapshot import Snapshot, snapshot_of
+from epigrad_ros.arm.state import State
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.errors import EpigradError
@@ -43,18 +42,9 @@ from epigrad_ros.errors import EpigradError
 CAPACITY, MAX_CAPACITY = 20_000, 200_000  # stored samples
 TIME_BUDGET = 0.02  # s
 MAX_SUGGESTIONS = 1_000
-_FIRST_ROUND, _ONE_STEP = goal.options(), goal.options(last=1, check_move=True, on_path=True)
-_SOLVED, _record = Status.SOLVED, tuple.__new__
 
 
-@dataclass(frozen=True)
-class _State:
-    history: History
-    snapshot: Snapshot
-    revision: int
-
-
-class ArmMemory(ArmFile):
+class ArmMemory(ArmSolving, ArmFrames, ArmFile):
     """Learns an arm from (joints, tool pose) samples, and answers where the tool is and how to get it somewhere.
 
     Args:
@@ -62,7 +52,7 @@ class ArmMemory(ArmFile):
         limits: (n, 2), infinite for a continuous joint. By default, the range seen in the samples.
         seed: The same seed and samples give the same answers.
         order: The names of the joints that move the tool, from base to tool, for samples that cannot show it.
-        frame: The name of the frame in which poses are measured; only kept and reported.
+        frame: The name of the frame in which poses are measured; calls may name it as their `frame`.
         capacity: The most samples that are stored. Past it, those that best cover the joint space stay.
         max_uncertainty: The epistemic error (m, root mean square) beyond which an answer is refused.
             By default 2.5 held-out errors, and at least 1 mm.
@@ -110,7 +100,7 @@ class ArmMemory(ArmFile):
         )
         self._learning, self._swapping = threading.Lock(), threading.Lock()
         history = History.empty(self._width)
-        self._state = _State(history, self._snapshot(history, Places()), 0)
+        self._state = State(history, self._snapshot(history, Places()), 0)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle has locks and records of its own, and runs its fits in the caller's thread."""
@@ -122,7 +112,7 @@ class ArmMemory(ArmFile):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _learning=threading.Lock(), _swapping=threading.Lock())
         history, places, revision = state["_state"]
-        self._state = _State(history, self._snapshot(history, places), revision)
+        self._state = State(history, self._snapshot(history, places), revision)
 
     @property
     def ready(self) -> bool:
@@ -169,6 +159,12 @@ class ArmMemory(ArmFile):
     def chain(self) -> Chain | None:
         """The best rigid chain, or `None` for an arm that is none or is not learned yet."""
         return self._state.snapshot.chain
+
+    @property
+    def size(self) -> float:
+        """How far (m) the tool's positions spread; NaN before there is a model."""
+        model = self._state.snapshot.model
+        return np.nan if model is None else model.kinematics.size
 
     @property
     def unlearned(self) -> tuple[Unlearned, ...]:
@@ -230,15 +226,20 @@ class ArmMemory(ArmFile):
             self._swap(history)
         return count
 
-    def unlearn(self, joints: ArrayLike | Region, name: str = "") -> str:
-        """Keep out of configurations like the rows of `joints`, or of a region. Returns the name to `lift` it by."""
+    def unlearn(self, joints: ArrayLike | Region, name: str = "", frame: str = "") -> str:
+        """Keep out of configurations like the rows of `joints`, or of a region. Returns the name to `lift` it by.
+
+        A box or a sphere is given in the sensor's frame, or in the named `frame`.
+        """
         region = joints if isinstance(joints, Region) else Examples(joints)
         with self._swapping:
-            held = self.unlearned
+            held, own = self.unlearned, self._frame_named(self._state.snapshot, frame)
+            if own is not IDENTITY and isinstance(region, Box | Sphere):
+                region = given_in(own, region)
             names = {entry.name for entry in held}
             made_up = (f"{type(region).__name__.lower()}_{number}" for number in itertools.count(1))
             entry = Unlearned(name or next(free for free in made_up if free not in names), region)
-            self._swap_unlearned((*held, entry))
+            self._swap_places(entries=(*held, entry))
         return entry.name
 
     def lift(self, name: str) -> None:
@@ -249,7 +250,7 @@ class ArmMemory(ArmFile):
                 raise EpigradError(
                     f"nothing is unlearned under the name {name!r}; there are: {', '.join(names) or 'none'}"
                 )
-            self._swap_unlearned(tuple(entry for entry in held if entry.name != name))
+            self._swap_places(entries=tuple(entry for entry in held if entry.name != name))
 
     def allows(self, joints: ArrayLike) -> Any:
         """Whether a configuration, or each row of many, is within the limits and outside what was unlearned."""
@@ -261,88 +262,19 @@ class ArmMemory(ArmFile):
         rows = checks.table("waypoints", waypoints, self._width)
         return not len(rows) or self._state.snapshot.scene.allows_path(rows)
 
-    def predict(self, joints: ArrayLike, previous: ArrayLike | None = None) -> Prediction:
-        """Where the tool is at one row of joints, or at each of many.
+    def predict(
+        self, joints: ArrayLike, previous: ArrayLike | None = None, *, tool: str = "", frame: str = ""
+    ) -> Prediction:
+        """Where the measured point, or the tip of `tool`, is at one row of joints or at each of many.
 
         With the `previous` joints from which the arm came to each, the learned backlash is taken up too.
         """
-        rows, state = checks.table("joints", joints, self._width), self._state
-        snapshot, model = state.snapshot, state.snapshot.model
-        if model is None or not snapshot.ready:
-            raise EpigradError(f"the memory is not ready: {lacks_of(state.history)}")
+        rows, snapshot = checks.table("joints", joints, self._width), self._state.ready_snapshot()
         if previous is not None:
-            rows = model.kinematics.arrived(rows, checks.table("previous", previous, self._width, len(rows)))
-        return snapshot.predict(rows, 0 if np.ndim(joints) == 1 else slice(None))
-
-    def solve(
-        self, position: ArrayLike, orientation: ArrayLike | None = None, start: ArrayLike | None = None
-    ) -> Solution:
-        """Joints that put the tool at a target, found from `start`: by default `rest`, or the middle of the range."""
-        return self._solve(position, orientation, start, _FIRST_ROUND)
-
-    def step(
-        self, position: ArrayLike, orientation: ArrayLike | None, start: ArrayLike, rest: ArrayLike | None = None
-    ) -> Solution:
-        """`solve` for a moving target: on the branch of `start`, by a straight move that enters nothing unlearned.
-
-        Spare joints settle towards `rest`, and by default towards the memory's own rest posture.
-        """
-        if rest is None:
-            return self._solve(position, orientation, start, _ONE_STEP)
-        posture = checks.vector("rest", rest, self._width)
-        return self._solve(position, orientation, start, np.concatenate([_ONE_STEP, posture]))
-
-    def solve_many(
-        self, positions: ArrayLike, orientations: ArrayLike | None = None, start: ArrayLike | None = None
-    ) -> Solutions:
-        """`solve` for each row, on all cores, from one `start` or from one for each."""
-        state = self._state
-        batch = checked_batch(state.snapshot, positions, orientations, start, many_starts=True)
-        if state.snapshot.ready and len(batch.starts):
-            batch.run_on_all_cores(_FIRST_ROUND)
-            batch.retry_unreached(self._time_budget)
-        return batch.solutions(batch.starts, lacks_of(state.history))
-
-    def solve_path(
-        self,
-        positions: ArrayLike,
-        orientations: ArrayLike | None = None,
-        start: ArrayLike | None = None,
-        max_step: float = 0.5,
-    ) -> Solutions:
-        """Follow the targets on one branch, no joint moving more than `max_step` (rad) from one to the next.
-
-        No straight move, from `start` on, enters what was unlearned. From a failure on, rows hold the last good joints.
-        """
-        state, max_step = self._state, checks.positive("max_step", max_step)
-        batch = checked_batch(state.snapshot, positions, orientations, start, many_starts=False)
-        fallback = (
-            follow(batch, max_step, self._time_budget) if state.snapshot.ready and len(batch.starts) else batch.starts
-        )
-        return batch.solutions(fallback, lacks_of(state.history))
-
-    def plan(
-        self,
-        start: ArrayLike,
-        goal: ArrayLike | None = None,
-        *,
-        position: ArrayLike | None = None,
-        orientation: ArrayLike | None = None,
-    ) -> Plan:
-        """A short path from the joints `start` to the joints `goal`, or to a `position` with any or one `orientation`,
-        around all that is unlearned and through what is familiar."""
-        state, begin = self._state, checks.vector("start", start, self._width)
-        if goal is not None and position is None and orientation is None:
-            plan = plan_to_joints(state.snapshot, begin, checks.vector("goal", goal, self._width))
-        elif goal is None and position is not None:
-            plan = plan_to_pose(state.snapshot, begin, position, orientation, self._time_budget)
-        else:
-            raise EpigradError("plan takes either the joints of a goal, or a position with or without an orientation")
-        return (
-            plan
-            if state.snapshot.ready
-            else replace(plan, message=f"the memory is not ready: {lacks_of(state.history)}")
-        )
+            assert snapshot.model is not None
+            rows = snapshot.model.arrived(rows, checks.table("previous", previous, self._width, len(rows)))
+        found = snapshot.predict(rows, snapshot.tools.usable(tool), self._frame_named(snapshot, frame))
+        return found.first if np.ndim(joints) == 1 else found
 
     def suggest(self, count: int = 1) -> Array:
         """(count, n) configurations to measure next: within the limits, familiar, and outside what was unlearned."""
@@ -379,36 +311,9 @@ class ArmMemory(ArmFile):
         given = {name: value for name, value in options.items() if value is not None}
         arm = cls(names, seed=section.value("seed", int), **saved | Preferences.saved_in(section) | given)
         history, places = History.unpack(section.section("history"), len(names)), Places.unpack(section, len(names))
-        check_unlearned(places.entries, len(names))
-        arm._state = _State(history, arm._snapshot(history, places), 1)
+        check_places(places, len(names))
+        arm._state = State(history, arm._snapshot(history, places), 1)
         return arm
-
-    def _solve(self, position: Any, orientation: Any, start: Any, what: Array) -> Solution:
-        """The kernel checks the numbers, so that here only shapes need a look before it runs."""
-        state = self._state
-        snapshot, width = state.snapshot, self._width
-        try:
-            place, begin = np.ascontiguousarray(position, float), np.ascontiguousarray(start, float)
-            turn = NOTHING if orientation is None else np.ascontiguousarray(orientation, float)
-            plain = place.shape == (3,) and begin.shape == (width,) and snapshot.ready
-        except (TypeError, ValueError, OverflowError):
-            plain = False
-        figures = None
-        if plain and (turn is NOTHING or (turn.shape == (4,) and snapshot.oriented)):
-            joints = np.empty(width)
-            figures = entry_point()(snapshot.record, snapshot.scene.record, what, place, turn, begin, joints, NOTHING)
-            if not figures[0]:
-                return _record(Solution, (True, _SOLVED, joints, joints, figures[1], figures[2], "", figures[3]))
-        target = checks.vector("position", position, 3)
-        quaternion = None if orientation is None else checks.vector("orientation", orientation, 4)
-        batch = checked_batch(state.snapshot, target, quaternion, start, many_starts=False)
-        if figures is not None and figures[0] != INVALID:
-            batch.answers[0], batch.figures[0] = joints, figures
-        elif snapshot.ready:
-            batch.run(what)
-        if what is _FIRST_ROUND:
-            batch.retry_unreached(self._time_budget)
-        return batch.solution(lacks_of(state.history))
 
     def _snapshot(self, history: History, places: Places) -> Snapshot:
         return snapshot_of(history, places, self._learner.known, self._preferences)
@@ -419,13 +324,6 @@ class ArmMemory(ArmFile):
             if history.model is not old.model or history.ready != old.ready:
                 snapshot = self._snapshot(history, snapshot.places)
             stored = history.settled is not old.settled or history.fresh is not old.fresh or history.detector.alarmed
-            self._state = _State(
+            self._state = State(
                 history, snapshot, self._state.revision + (stored or snapshot is not self._state.snapshot)
             )
-
-    def _swap_unlearned(self, unlearned: tuple[Unlearned, ...]) -> None:
-        check_unlearned(unlearned, self._width)
-        state = self._state
-        places = replace(state.snapshot.places, entries=unlearned)
-        snapshot = state.snapshot.with_places(places, state.history, self._learner.known.seed)
-        self._state = _State(state.history, snapshot, state.revision + 1)

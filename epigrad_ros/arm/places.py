@@ -1,60 +1,91 @@
-"""What was unlearned, kept where it is in the world while the sensor moves or a joint slips."""
+"""What was unlearned, and the named frames and tools, kept where they are while the sensor moves or a joint slips."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm.online.anchor import POSES, Anchor
-from epigrad_ros.arm.online.diagnosis import BASE, Change
+from epigrad_ros.arm.frames.frame import Frame
+from epigrad_ros.arm.online.anchor import POSES, Anchor, Followed
+from epigrad_ros.arm.online.diagnosis import BASE, TOOL, Change
 from epigrad_ros.arm.online.history import History
-from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.examples import ExampleClassifier
 from epigrad_ros.arm.scene.regions import Box, Examples, JointBox, Sphere, Unlearned
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 
+LOST = 3.0  # errors of a measurement under the old model, by which a tool or frame may be in doubt and still be used
+
 
 @dataclass(frozen=True)
 class Places:
-    """The numbers of the anchored `entries` are those for the arm of the `anchor`."""
+    """The numbers of the anchored `entries`, `tools` and `frames` are those for the arm of the `anchor`."""
 
     entries: tuple[Unlearned, ...] = ()
+    tools: Mapping[str, Frame] = field(default_factory=dict)
+    frames: Mapping[str, Frame] = field(default_factory=dict)
     anchor: Anchor | None = None
 
     def following(self, history: History, classify: Callable[[Array], ExampleClassifier | None]) -> "Places":
         """The same places for the model of `history`. `classify` learns from examples that are new to a model."""
-        entries, anchor, model = self.entries, self.anchor, history.model
-        if not entries or model is None:
-            return self if entries else Places()
+        places, model = self, history.model
+        if not (self.entries or self.tools or self.frames):
+            return Places()
+        if model is None:
+            return self
         if history.ready:
             with one_thread():
-                anchor = anchor or Anchor.of(model, history.trusted.thinned(POSES).joints)
-                anchor, changes = anchor.following(model, history.trusted)
-            entries = tuple(reduce(_after, changes, entry) if entry.anchored else entry for entry in entries)
+                anchor = self.anchor or Anchor.of(model, history.trusted.thinned(POSES).joints)
+                followed = anchor.following(model, history.trusted)
+            places = self._after(followed, max(model.max_uncertainty, LOST * np.sqrt(anchor.variances[:, 0].mean())))
 
         def settled(entry: Unlearned) -> Unlearned:
             if isinstance(entry.region, Examples) and not (entry.anchored or entry.classifier):
                 entry = replace(entry, classifier=classify(entry.region.joints))
             return replace(entry, anchored=True) if history.ready else entry
 
-        return Places(tuple(map(settled, entries)), anchor)
+        return replace(places, entries=tuple(map(settled, places.entries)))
+
+    def _after(self, followed: Followed, limit: float) -> "Places":
+        def carried(frames: Mapping[str, Frame], cause: int) -> dict[str, Frame]:
+            return {
+                name: _frame_after(frame, cause, followed, limit) if frame.anchored else replace(frame, anchored=True)
+                for name, frame in frames.items()
+            }
+
+        entries = (reduce(_entry_after, followed.changes, each) if each.anchored else each for each in self.entries)
+        return Places(tuple(entries), carried(self.tools, TOOL), carried(self.frames, BASE), followed.anchor)
 
     def pack(self) -> dict[str, Any]:
+        def numbered(frames: Mapping[str, Frame]) -> dict[str, Any]:
+            return {str(number): {"name": name, **frames[name].pack()} for number, name in enumerate(frames)}
+
         entries = {str(number): entry.pack() for number, entry in enumerate(self.entries)}
-        return {"unlearned": entries, "anchor": self.anchor and self.anchor.pack()}
+        named = {"tools": numbered(self.tools), "frames": numbered(self.frames)}
+        return {"unlearned": entries, **named, "anchor": self.anchor and self.anchor.pack()}
 
     @classmethod
     def unpack(cls, section: Section, width: int) -> "Places":
+        def named(kind: str) -> dict[str, Frame]:
+            return {each.value("name", str): Frame.unpack(each) for each in section.section(kind).numbered()}
+
         entries = tuple(Unlearned.unpack(entry, width) for entry in section.section("unlearned").numbered())
-        return cls(entries, Anchor.unpack(section.section("anchor"), width) if "anchor" in section else None)
+        anchor = Anchor.unpack(section.section("anchor"), width) if "anchor" in section else None
+        return cls(entries, named("tools"), named("frames"), anchor)
 
 
-def _after(entry: Unlearned, change: Change) -> Unlearned:
+def given_in(frame: Frame, region: Box | Sphere) -> Box | Sphere:
+    """A `region` whose numbers are those in `frame`, with those in the frame in which `frame` is given."""
+    if isinstance(region, Sphere):
+        return type(region)(frame.holding(Frame.checked(region.centre, None)).position, region.radius)
+    own = frame.holding(Frame.checked(region.origin, region.orientation))
+    return type(region)(region.lower, region.upper, own.orientation, own.position)
+
+
+def _entry_after(entry: Unlearned, change: Change) -> Unlearned:
     """A moved base counts as a moved sensor, which no sample can tell from it. A new tool moves no place."""
     match region := entry.region:
         case JointBox() if change.cause >= 0:
@@ -64,18 +95,16 @@ def _after(entry: Unlearned, change: Change) -> Unlearned:
             slip = change.slip(region.joints.shape[1])
             classifier = entry.classifier and entry.classifier.after_slip(slip)
             return replace(entry, region=Examples(region.joints - slip), classifier=classifier)
-        case Sphere() if change.cause == BASE:
-            centre, _ = _moved(change, region.centre, np.array([0.0, 0.0, 0.0, 1.0]))
-            return replace(entry, region=type(region)(centre, region.radius))
-        case Box() if change.cause == BASE:
-            origin, orientation = _moved(change, region.origin, region.orientation)
-            shift = Rotation.from_quat(orientation).inv().apply(origin)
-            box = type(region)(region.lower + shift, region.upper + shift, orientation)
-            return replace(entry, region=box)
+        case Sphere() | Box() if change.cause == BASE:
+            return replace(entry, region=given_in(Frame.of(change.transform), region))
     return entry
 
 
-def _moved(change: Change, position: Array, orientation: Array) -> tuple[Array, Array]:
-    pose = change.carry(Samples(np.empty((1, 0)), np.array([position]), np.array([orientation]), np.zeros(1)))
-    assert pose.orientations is not None
-    return pose.positions[0], pose.orientations[0]
+def _frame_after(frame: Frame, cause: int, followed: Followed, limit: float) -> Frame:
+    """A frame stays in the world. A tip stays on the arm if the measured point moves, but may have moved with that."""
+    for change in followed.changes:
+        if change.cause == cause:
+            before, frame = frame, frame.moved_by(change.transform)
+            if cause == TOOL:
+                frame = frame.doubted(float(np.linalg.norm(frame.position - before.position)), limit)
+    return frame.doubted(followed.unexplained, limit)

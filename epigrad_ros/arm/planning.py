@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from epigrad_ros import checks
 from epigrad_ros.arm.arguments import checked_batch
-from epigrad_ros.arm.ik.goal import options
 from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.results import Plan, Status
 from epigrad_ros.arm.scene.moves import SLACK
@@ -75,15 +74,20 @@ def _is_known(snapshot: Snapshot, path: Array) -> bool:
 
 
 def plan_to_pose(
-    snapshot: Snapshot, start: Array, position: ArrayLike, orientation: ArrayLike | None, time_budget: float
+    snapshot: Snapshot,
+    task: Array,
+    start: Array,
+    position: ArrayLike,
+    orientation: ArrayLike | None,
+    time_budget: float,
 ) -> Plan:
     """To the nearest answer for a pose that a way leads to. It is solved from `start`, and from ever further away."""
     seeds = start + np.linspace(0, 1, SEEDS)[:, None] * (snapshot.draw(SEEDS, np.random.default_rng(0)) - start)
     positions = np.tile(checks.vector("position", position, 3), (SEEDS, 1))
     turns = None if orientation is None else np.tile(checks.vector("orientation", orientation, 4), (SEEDS, 1))
-    batch = checked_batch(snapshot, positions, turns, seeds, many_starts=True)
+    batch = checked_batch(snapshot, task, positions, turns, seeds, many_starts=True)
     if snapshot.ready:
-        batch.run(options())
+        batch.run(task)
         batch[:1].retry_unreached(time_budget)
     answers = batch.solutions(seeds, "")
     if not answers.success.any():

@@ -26,6 +26,7 @@ class Status(_Word):
     DISCONTINUOUS = "discontinuous"  # the target can be reached, but not by a small step from the one before
     UNFAMILIAR = "unfamiliar"  # the arm would come closer to itself or to the floor than it has been
     BLOCKED = "blocked"  # the target is allowed, but the way to it is not
+    NEAREST = "nearest"  # a success that was asked for: the target is out of reach, and this is the nearest pose
 
 
 class Verdict(_Word):
@@ -98,6 +99,12 @@ class Prediction:
     covariance: Array
     epistemic: Array
     aleatoric: Array
+
+    @property
+    def first(self) -> "Prediction":
+        """Of a prediction for many rows of joints, that for the first."""
+        turn, spreads = None if self.orientation is None else self.orientation[0], (self.epistemic, self.aleatoric)
+        return Prediction(self.position[0], turn, self.familiarity[0], self.covariance[0], *(s[0] for s in spreads))
 
 
 @dataclass(frozen=True)

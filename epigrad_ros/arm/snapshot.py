@@ -1,12 +1,18 @@
 """All that a query reads, put together once and never changed: the model, the limits and what was unlearned."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from epigrad_ros.arm.calibration.model import Model, uncertainty_limit
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.shortfall import NARROW, advice, hidden_drift
+from epigrad_ros.arm.frames.frame import IDENTITY, Frame
+from epigrad_ros.arm.frames.named import Named
+from epigrad_ros.arm.frames.prediction import mounted
+from epigrad_ros.arm.ik.closed_form import write_closed_form
 from epigrad_ros.arm.ik.goal import TOLERANCE
 from epigrad_ros.arm.ik.seeds import SeedPool
 from epigrad_ros.arm.kinematics.chain import Chain, split_poses
@@ -29,6 +35,7 @@ from epigrad_ros.compiled import blank_record, one_thread, put
 
 LEAST_SLACK = 4  # tolerances by which a descent that stalls, as at a singularity, may miss
 FEW_JOINTS_SLACK = 3.0  # held-out errors: with too few joints, a pose that the arm can take lies off the model by one
+ROUNDING = (1e-4, 5e-4)  # m and rad; and by this much if it was written with four decimals
 STIFF = 0.01  # share of its largest gain, below which the arm cannot move its tool in some way
 MARGIN = 2.0  # held-out errors that the tool keeps from a region, so that the real tool stays out too
 MOSTLY_SURE = 0.05  # share of the limits in which answers may be refused as too uncertain without a word on why
@@ -52,23 +59,44 @@ class Snapshot:
     scene: Scene
     limits: Array
     bounds: Array
+    start: Array  # of a solve that is given none
     joints: tuple[JointFacts, ...] = ()
     seeds: SeedPool | None = None
-    rest: Array | None = None  # the posture that the user named
     advice: str = ""  # on how to become sure in the rest of the bounds
 
     @property
     def chain(self) -> Chain | None:
         return None if self.model is None or self.model.kinematics.non_rigid else self.model.rigid
 
-    def predict(self, joints: Array, row: int | slice) -> Prediction:
+    @property
+    def has_few_joints(self) -> bool:
+        """Whether the arm cannot take every orientation at a position."""
+        return bool(self.record[0].active_count < 6)
+
+    @cached_property
+    def tools(self) -> Named:
+        return Named("tool", self.places.tools, self.model if self.ready else None)
+
+    @cached_property
+    def frames(self) -> Named:
+        return Named("frame", self.places.frames, self.model if self.ready else None)
+
+    @cached_property
+    def task_options(self) -> dict[tuple[Any, ...], Array]:
+        """The kernel's options for the tasks that were asked for last; writing them takes longer than a solve."""
+        return {}
+
+    def predict(self, joints: Array, tool: Frame = IDENTITY, frame: Frame = IDENTITY) -> Prediction:
+        """Where the tip of `tool` is in `frame`, at each row of `joints` (N, n)."""
         assert self.model is not None
-        found = evaluated(self.record, joints, parts=1, familiar=True)
+        found = evaluated(self.record, joints, parts=1, familiar=True, tip=tuple(tool.position.tolist()))
         familiarity = found.familiarity * (self.scene.inspect(joints).outside if self.scene.unlearned else 1)
-        (positions, orientations), epistemic = split_poses(found.poses), found.covariances[row, 0]
+        (positions, orientations), epistemic = split_poses(found.poses), found.covariances[:, 0]
         aleatoric = np.zeros_like(epistemic) + self.model.noise[:3, :3]
-        orientation = orientations[row] if self.oriented else None
-        return Prediction(positions[row], orientation, familiarity[row], epistemic + aleatoric, epistemic, aleatoric)
+        turns = orientations if self.oriented else None
+        tips = Prediction(positions, turns, familiarity, epistemic + aleatoric, epistemic, aleatoric)
+        is_plain = (tool is IDENTITY and frame is IDENTITY) or not len(joints)
+        return tips if is_plain else mounted(tips, self.model.noise, tool, frame)
 
     def with_places(self, places: Places, history: History, seed: int) -> "Snapshot":
         """The same model, in another scene."""
@@ -81,7 +109,8 @@ class Snapshot:
 
         places = places.following(history, classify)
         margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if model and self.ready else np.inf
-        scene = Scene.of(places.entries, self.record, self.body, self.draw(PROBES, rng), margin)
+        body = self.body.with_tips([tool.position for tool in places.tools.values() if self.oriented])
+        scene = Scene.of(places.entries, self.record, body, self.draw(PROBES, rng), margin)
         if self.seeds is not None:
             self.seeds.write(scene)
         return replace(self, places=places, scene=scene)
@@ -110,32 +139,36 @@ def snapshot_of(history: History, places: Places, known: PriorKnowledge, prefere
     model, limits, seed, width = history.model, known.limits, known.seed, len(known.joint_names)
     record = blank_record(MODEL) if model is None else model.new_record()
     empty, body = Scene((), record, _NO_SCENE), Body.of(None, np.empty(0), None, preferences.tool_thickness)
-    put(record[0], sphere_count=1, comfort_level=np.inf, edge_level=np.inf, refusal_level=np.inf)
+    put(record[0], comfort_level=np.inf, edge_level=np.inf, refusal_level=np.inf)
     if model is None:
         count, limits = min(width, MAX_AXES), np.tile([-np.inf, np.inf], (width, 1)) if limits is None else limits
         put(record[0], width=width, active_count=count, active=np.arange(count), unit=np.ones(width), limits=limits)
-        return Snapshot(record, False, False, None, body, places, empty, limits, limits).with_places(
-            places, history, seed
-        )
+        start = np.clip(np.zeros(width) if preferences.rest is None else preferences.rest, *limits.T)
+        snapshot = Snapshot(record, False, False, None, body, places, empty, limits, limits, start)
+        return snapshot.with_places(places, history, seed)
 
     kinematics, rng = model.kinematics, np.random.default_rng(seed)
     bounds, given = kinematics.space.bounds(limits, kinematics.active), kinematics.space.limits(limits)
     trusted = history.settled[~history.rejected]
     stored = kinematics.space.wrapped(trusted.thinned(SEEDS // 2).joints)
     lower, upper = np.clip(bounds, -UNBOUNDED, UNBOUNDED).T
-    put(record[0], limits=given, lower=lower, upper=upper, accepted_miss=_accepted_miss(model, stored))
+    put(record[0], limits=given, lower=lower, upper=upper, backlash=model.backlash_shifts)
+    put(record[0], own_error=_own_error(model), accepted_miss=_accepted_miss(model, stored))
     put(record[0], max_variance=(preferences.max_uncertainty or model.max_uncertainty) ** 2)
     put(record[0], perturbations=rng.standard_normal((PERTURBATIONS, MAX_AXES)))
     put(record[0], rest=stored.mean(axis=0) if preferences.rest is None else kinematics.space.wrapped(preferences.rest))
     facts = joint_facts(known.joint_names, kinematics, limits)
-    snapshot = Snapshot(record, history.ready, model.oriented, model, body, places, empty, given, bounds, facts)
+    start = kinematics.space.middle if preferences.rest is None else preferences.rest
+    start = kinematics.space.completed(np.clip(start, *bounds.T))
+    snapshot = Snapshot(record, history.ready, model.oriented, model, body, places, empty, given, bounds, start, facts)
     if not kinematics.non_rigid:
+        write_closed_form(record[0], model.rigid)
         snapshot = _with_body(snapshot, kinematics, trusted, preferences, seed)
     seeds = SeedPool.of(record, np.vstack([np.clip(stored, *bounds.T), snapshot.draw(2 * SEEDS - len(stored), rng)]))
     words = hidden_drift(model, history.settled)
     if (unsure := 1 - seeds.certain[len(stored) :].mean()) > MOSTLY_SURE:
         words = f"it is too unsure in {unsure:.0%} of the joints' limits; {advice(model, known, bounds)}"
-    return replace(snapshot, seeds=seeds, rest=preferences.rest, advice=words).with_places(places, history, seed)
+    return replace(snapshot, seeds=seeds, advice=words).with_places(places, history, seed)
 
 
 def _with_body(
@@ -145,7 +178,6 @@ def _with_body(
     rng, space = np.random.default_rng(seed), kinematics.space
     joints, even = space.wrapped(samples.thinned(ROWS).joints), snapshot.draw(DRAWS, rng)
     body = Body.of(kinematics.chain, even[:PROBES], preferences.thickness, preferences.tool_thickness)
-    put(snapshot.record[0], spheres=body.spheres, sphere_count=len(body.spheres))
     # Each joint takes its own values anew, or any within its limits if it has covered little of those.
     shuffled = np.take_along_axis(joints, rng.integers(len(joints), size=even.shape), axis=0)
     narrow = space.span < NARROW * np.ptp(even, axis=0)
@@ -160,18 +192,25 @@ def _uniform(ranges: Array, count: int, rng: np.random.Generator) -> Array:
     return rng.uniform(ranges[:, 0], ranges[:, 1], (count, len(ranges)))
 
 
+def _own_error(model: Model) -> Array:
+    """(2,): the metres and radians by which the model itself is off. Most of a soft arm's error is play and noise."""
+    errors = np.nan_to_num([model.error, model.orientation_error]) * (0.25 if model.kinematics.non_rigid else 1.0)
+    return np.maximum(errors, LEAST_SLACK * np.array(TOLERANCE))
+
+
 def _accepted_miss(model: Model, stored: Array) -> Array:
     """(2, 2): how far a descent may stall from a position, and from a pose, and still count as having reached it.
 
     At the configurations `stored` (N, n), the Jacobian shows whether the arm can move its tool in every way.
     """
-    kinematics, errors = model.kinematics, np.array([model.error, model.orientation_error])
+    kinematics, accepted = model.kinematics, np.tile(_own_error(model), (2, 1))
     jacobians = kinematics.jacobians(stored[:: 1 + len(stored) // 50])[1] * model.record[0].unit[kinematics.active]
     jacobians[:, :3] /= kinematics.size
-    usual, shares = 0.25 if kinematics.non_rigid else 1.0, np.empty((2, 1))
+    slack = FEW_JOINTS_SLACK * np.nan_to_num([model.error, model.orientation_error])
+    if kinematics.readout is not None:  # it lies further off between the paths that it was shown than on them
+        slack *= max(model.max_uncertainty / uncertainty_limit(model.error), 1.0)
     for row, outputs in enumerate((3, 6)):
         gains = np.median(np.linalg.svd(jacobians[:, :outputs], compute_uv=False), axis=0)
-        shares[row] = FEW_JOINTS_SLACK if len(gains) < outputs or gains[-1] < STIFF * gains[0] else usual
-    if kinematics.readout is not None:  # it lies further off between the paths that it was shown than on them
-        shares[shares == FEW_JOINTS_SLACK] *= max(model.max_uncertainty / uncertainty_limit(model.error), 1.0)
-    return np.maximum(shares * errors, LEAST_SLACK * np.array(TOLERANCE))
+        if len(gains) < outputs or gains[-1] < STIFF * gains[0]:
+            accepted[row] = np.maximum(slack, ROUNDING)
+    return accepted

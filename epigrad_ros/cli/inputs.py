@@ -11,9 +11,11 @@ from epigrad_ros import checks
 from epigrad_ros.arm import ArmMemory, JointKind, Samples
 from epigrad_ros.cli.output import progress, say
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.files.columns import ANGLES
+from epigrad_ros.files.columns import ANGLES, LENGTHS
+from epigrad_ros.files.conventions import LARGEST_RADIANS, quaternions_of
 from epigrad_ros.files.options import Options
-from epigrad_ros.files.samples import read_samples
+from epigrad_ros.files.sample_table import read_joints
+from epigrad_ros.files.samples import read_samples, reading
 from epigrad_ros.recording import Recording
 
 SHOWN_ROWS = 12
@@ -107,3 +109,33 @@ def typed_joints(arm: ArmMemory, name: str, values: list[float], angle_unit: str
     """Joints from the command line, in radians and metres."""
     factors = [ANGLES.get(unit, 1.0) for unit in joint_units(arm, angle_unit)]
     return checks.vector(name, values, len(factors)) * factors
+
+
+def joint_rows(arm: ArmMemory, given: list[float] | Path, angle_unit: str) -> np.ndarray:
+    """Joints (N, n) from the command line or from a table, in radians and metres."""
+    if isinstance(given, list):
+        rows = typed_joints(arm, "JOINTS", given, angle_unit)[None]
+    else:
+        with reading(given):
+            rows = read_joints(given, arm.joint_names, joint_units(arm, angle_unit))
+    wild = np.argwhere(np.abs(rows) > np.abs(arm.limits).max(axis=1) + LARGEST_RADIANS)
+    if len(wild) and not angle_unit:
+        row, joint = wild[0]
+        raise EpigradError(
+            f"'{arm.joint_names[joint]}' is {rows[row, joint]:g}, far outside its limits; likely the joints are in"
+            " degrees. State the unit with --angle-unit"
+        )
+    return rows
+
+
+def typed_pose(name: str, values: list[float], options: Options) -> tuple[np.ndarray, np.ndarray | None]:
+    """A position (1, 3) in metres and perhaps a quaternion (1, 4), from the command line."""
+    if len(values) not in (3, 6, 7):
+        raise EpigradError(f"{name} has {len(values)} numbers; expected 3, or 7 with a quaternion, or 6 with angles")
+    position, turn = np.split(checks.vector(name, values, len(values))[None], [3], axis=1)
+    position = position * LENGTHS[options.length_unit or "m"]
+    if len(values) == 3 or options.orientation == ():
+        return position, None
+    if len(values) == 6:
+        return position, quaternions_of(turn, options.euler or "xyz", options.angle_unit or "rad")
+    return position, turn[:, [options.quaternion.index(part) for part in "xyzw"]]

@@ -7,7 +7,7 @@ import click
 
 from epigrad_ros.errors import EpigradError, FileKeptError
 
-COMMANDS = ("learn", "check", "solve", "predict", "info", "export", "demo")
+COMMANDS = ("learn", "check", "solve", "predict", "tool", "frame", "info", "export", "demo")
 
 
 class _Commands(click.Group):

@@ -20,6 +20,10 @@ memory = click.argument("memory", type=PATH)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, in metres and radians.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output file, whatever it holds.")
 angle_unit = click.option("--angle-unit", type=click.Choice(["rad", "deg"]), help="Of angles whose header has none.")
+tool = click.option(
+    "--tool", default="", metavar="NAME", help="Speak of this tool's tip.  [default: the measured point]"
+)
+frame = click.option("--frame", default="", metavar="NAME", help="Of the positions.  [default: the sensor's]")
 
 
 def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
@@ -32,6 +36,15 @@ def _time(_context: click.Context, _option: click.Parameter, text: str | None) -
     return "" if text and text.lower() == "none" else text
 
 
+_UNITS = [
+    click.option(
+        "--euler", metavar="AXES", help="Of three angles: xyz (fixed axes), XYZ (moving), ZYX, ... or rotvec."
+    ),
+    click.option(
+        "--length-unit", type=click.Choice(["m", "cm", "mm", "um", "in"]), help="Of positions whose header has none."
+    ),
+    angle_unit,
+]
 _POSE = [
     click.option("--position", metavar="X,Y,Z", callback=_names, help="The columns of the tool's position."),
     click.option(
@@ -45,13 +58,19 @@ _POSE = [
         type=click.Choice(["xyzw", "wxyz"]),
         help="The order of the four --orientation columns, unless their names end in these letters.  [default: xyzw]",
     ),
+    *_UNITS,
+]
+_TASK = [
+    tool,
+    frame,
     click.option(
-        "--euler", metavar="AXES", help="Of three angles: xyz (fixed axes), XYZ (moving), ZYX, ... or rotvec."
+        "--free", type=click.Choice(["x", "y", "z"], False), help="Any turn about this axis of the tool will do."
     ),
-    click.option(
-        "--length-unit", type=click.Choice(["m", "cm", "mm", "um", "in"]), help="Of positions whose header has none."
-    ),
-    angle_unit,
+    click.option("--tolerance", type=float, metavar="LENGTH", help="By which an answer may miss, in the length unit."),
+    click.option("--orientation-tolerance", type=float, metavar="ANGLE", help="The same, in the angle unit."),
+    click.option("--position-first", is_flag=True, help="Meet the position, and the orientation as nearly as can be."),
+    click.option("--nearest", is_flag=True, help="Meet a target out of reach by the nearest pose."),
+    click.option("--backlash", is_flag=True, help="Take up the learned backlash, for moves that come from --start."),
 ]
 _SAMPLES = [
     click.option("--joints", metavar="A,B,...", callback=_names, help="The arm's joints. A column may be NAME:UNIT."),
@@ -73,14 +92,17 @@ def _gathered(decorators: list[Any], command: Command) -> Command:
         given = {field.name: arguments.pop(field.name, None) for field in fields(Options)}
         command(options=Options(**{name: value for name, value in given.items() if value is not None}), **arguments)
 
-    decorated: Command = gathering
-    for decorator in reversed(decorators):
-        decorated = decorator(decorated)
-    return decorated
+    return _decorated(decorators, gathering)
 
 
+def _decorated(decorators: list[Any], command: Command) -> Command:
+    return functools.reduce(lambda inner, decorator: decorator(inner), reversed(decorators), command)
+
+
+unit_options = functools.partial(_gathered, _UNITS)
 pose_options = functools.partial(_gathered, _POSE)
 sample_options = functools.partial(_gathered, _SAMPLES)
+task_options = functools.partial(_decorated, _TASK)
 
 
 def numbers_or_table(words: tuple[str, ...]) -> list[float] | Path:

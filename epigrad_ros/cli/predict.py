@@ -1,17 +1,11 @@
 """`epigrad predict`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from epigrad_ros.cli import options as shared
 from epigrad_ros.cli.output import check_output, columns, millimetres, put_table, say, say_json, spaced
-from epigrad_ros.errors import EpigradError
-
-if TYPE_CHECKING:
-    from epigrad_ros.arm import ArmMemory
-    from epigrad_ros.checks import Array
 
 
 @click.command(context_settings=shared.NEGATIVE_NUMBERS)
@@ -20,9 +14,20 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", type=shared.PATH, help="Write the answers to this CSV file.")
 @shared.overwrite
 @shared.as_json
+@shared.tool
+@shared.frame
+@click.option("--backlash", is_flag=True, help="Take up the learned backlash, for a table whose rows are in order.")
 @shared.angle_unit
 def predict(
-    memory: Path, joints: tuple[str, ...], output: Path | None, overwrite: bool, as_json: bool, angle_unit: str | None
+    memory: Path,
+    joints: tuple[str, ...],
+    output: Path | None,
+    overwrite: bool,
+    as_json: bool,
+    tool: str,
+    frame: str,
+    backlash: bool,
+    angle_unit: str | None,
 ) -> None:
     """Say where the tool is for given joints.
 
@@ -34,10 +39,11 @@ def predict(
     import numpy as np
 
     from epigrad_ros.arm.kinematics.radius import radii_95
-    from epigrad_ros.cli.inputs import load_ready
+    from epigrad_ros.cli.inputs import joint_rows, load_ready
 
     arm = load_ready(memory)
-    answer = arm.predict(_rows(arm, given, angle_unit or ""))
+    rows = joint_rows(arm, given, angle_unit or "")
+    answer = arm.predict(rows, np.vstack([rows[:1], rows[:-1]]) if backlash else None, tool=tool, frame=frame)
     radius = radii_95(answer.covariance)
     if output or not (as_json or isinstance(given, list)):
         turning = [] if answer.orientation is None else [answer.orientation]
@@ -51,33 +57,12 @@ def predict(
     if as_json:
         fields = {name: getattr(answer, name) for name in ("position", "orientation", "familiarity", "covariance")}
         fields["uncertainty"] = radius
-        rows = [{name: None if all_ is None else all_[i] for name, all_ in fields.items()} for i in range(len(radius))]
-        say_json(rows[0] if isinstance(given, list) else rows)
+        records = [
+            {name: None if all_ is None else all_[i] for name, all_ in fields.items()} for i in range(len(radius))
+        ]
+        say_json(records[0] if isinstance(given, list) else records)
     elif isinstance(given, list):
         lines = [("Position", f"{spaced(answer.position[0])} m")]
         lines += [] if answer.orientation is None else [("Orientation", spaced(answer.orientation[0]))]
         lines += [("Uncertainty", f"{millimetres(radius[0])} (95%)"), ("Familiarity", f"{answer.familiarity[0]:.2f}")]
         say(*columns(lines))
-
-
-def _rows(arm: "ArmMemory", given: list[float] | Path, angle_unit: str) -> "Array":
-    import numpy as np
-
-    from epigrad_ros.cli.inputs import joint_units, typed_joints
-    from epigrad_ros.files.conventions import LARGEST_RADIANS
-    from epigrad_ros.files.sample_table import read_joints
-    from epigrad_ros.files.samples import reading
-
-    if isinstance(given, list):
-        rows = typed_joints(arm, "JOINTS", given, angle_unit)[None]
-    else:
-        with reading(given):
-            rows = read_joints(given, arm.joint_names, joint_units(arm, angle_unit))
-    wild = np.argwhere(np.abs(rows) > np.abs(arm.limits).max(axis=1) + LARGEST_RADIANS)
-    if len(wild) and not angle_unit:
-        row, joint = wild[0]
-        raise EpigradError(
-            f"'{arm.joint_names[joint]}' is {rows[row, joint]:g}, far outside its limits; likely the joints are in"
-            " degrees. State the unit with --angle-unit"
-        )
-    return rows

@@ -4,9 +4,9 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from epigrad_ros.arm import ArmMemory, JointKind, Report
+from epigrad_ros.arm import ArmMemory, Frame, JointKind, Report
 from epigrad_ros.arm.report import sum_of
-from epigrad_ros.cli.output import columns, degrees, millimetres
+from epigrad_ros.cli.output import columns, degrees, millimetres, spaced
 
 
 def facts(arm: ArmMemory) -> dict[str, Any]:
@@ -16,7 +16,20 @@ def facts(arm: ArmMemory) -> dict[str, Any]:
     for axis in report["axes"]:
         axis["kind"] = axis["kind"].value
     unlearned = [{"name": place.name, "kind": type(place.region).__name__} for place in arm.unlearned]
-    return {**report, "joint_names": arm.joint_names, "frame": arm.frame, "unlearned": unlearned}
+    tools, frames = ({name: frame_facts(each) for name, each in named.items()} for named in (arm.tools, arm.frames))
+    places = {"frame": arm.frame, "unlearned": unlearned, "tools": tools, "frames": frames}
+    return {**report, "joint_names": arm.joint_names, **places}
+
+
+def frame_facts(frame: Frame) -> dict[str, Any]:
+    names = "position", "orientation", "uncertainty", "orientation_uncertainty", "lost"
+    return {name: getattr(frame, name) for name in names}
+
+
+def describe_frame(frame: Frame) -> list[str]:
+    rows = [("Position", f"{spaced(frame.position)} m"), ("Orientation", spaced(frame.orientation))]
+    spread = f"{millimetres(frame.uncertainty)}, {degrees(frame.orientation_uncertainty)} (95%)"
+    return columns([*rows, *[("Uncertainty", spread)] * any(frame.variances)])
 
 
 def corrections_of(report: Report) -> str:
@@ -61,6 +74,9 @@ def describe(arm: ArmMemory) -> list[str]:
         rows.append(("Changes", f"{report.changes}; the last: {report.change}"))
     if arm.unlearned:
         rows.append(("Unlearned", ", ".join(place.name for place in arm.unlearned)))
+    for title, named in (("Tools", arm.tools), ("Frames", arm.frames)):
+        if named:
+            rows.append((title, ", ".join(name + " (lost; set it again)" * each.lost for name, each in named.items())))
     joints = [("Joint", "Kind", "Limits", "")]
     for joint, (lower, upper) in zip(report.joints, arm.limits, strict=True):
         unit = {JointKind.PRISMATIC: " m", JointKind.REVOLUTE: " rad"}.get(joint.kind, "")

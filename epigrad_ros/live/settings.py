@@ -1,6 +1,7 @@
 """The `epigrad` node's parameters, each declared once with its bounds and its description."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,17 @@ class Settings:
     max_joint_speed: float = parameter(
         1.0, "The speed limit of every trajectory, in rad/s or m/s.", (1e-3, 1e3), live=True
     )
+    follow_tool: str = parameter("", "The tool whose tip follows ~/target. By default, the measured point.", live=True)
+    follow_free: str = parameter("", "x, y or z: the axis of the tool about which any turn will do.", live=True)
+    follow_tolerance: float = parameter(
+        0.0, "Metres by which a target may be missed. 0 lets the memory choose.", (0.0, 1e3), live=True
+    )
+    follow_orientation_tolerance: float = parameter(0.0, "The same, in radians.", (0.0, 10.0), live=True)
+    follow_position_first: bool = parameter(
+        False, "Whether the orientation is met only as nearly as can be.", live=True
+    )
+    follow_nearest: bool = parameter(False, "Whether a target out of reach is met by the nearest pose.", live=True)
+    follow_backlash: bool = parameter(False, "Whether commands take up the learned backlash.", live=True)
     joint_timeout: float = parameter(0.5, "Seconds after which joint states are too stale to move from.", (1e-3, 1e6))
     next_state_rate: float = parameter(100.0, "Messages a second on ~/next_state.", (0.1, 1000.0))
     next_state_samples: int = parameter(8, "Samples in each message on ~/next_state.", (1, 1000))
@@ -59,8 +71,18 @@ class Settings:
         """(n, 2), in the order of `joint_names`."""
         return np.column_stack([self.lower_limits, self.upper_limits]) if self.lower_limits else None
 
+    @property
+    def following(self) -> dict[str, Any]:
+        """The task for targets that are followed."""
+        prefix = "follow_"
+        return {
+            name.removeprefix(prefix): value for name, value in vars(self).items() if name.startswith(prefix) and value
+        }
+
     def __post_init__(self) -> None:
         count = len(self.joint_names)
+        if self.follow_free.lower() not in ("", "x", "y", "z"):
+            raise EpigradError(f"parameter follow_free is {self.follow_free!r}; expected x, y, z or nothing")
         if self.lower_limits or self.upper_limits:
             for name in ("lower_limits", "upper_limits"):
                 if (given := len(getattr(self, name))) != count:

@@ -10,6 +10,7 @@ from typing import Any
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm import ArmMemory
+from epigrad_ros.arm.frames.learned import BASE
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.node_store import Stored
@@ -68,10 +69,19 @@ class Knowledge:
             raise EpigradError(f"there is no motion '{name}'; this node has: {', '.join(motions) or 'none'}")
         return name, motions[name]
 
-    def check_frame(self, frame: str) -> None:
-        """Refuse a frame other than that of the samples. An empty one means theirs."""
-        if frame and (own := self.frame) and frame.lstrip("/") != own.lstrip("/"):
-            raise EpigradError(f"frame_id is '{frame}', but the samples are in '{own}'; transform it first")
+    def frame_named(self, frame: str) -> str:
+        """A message's `frame_id` as the memory knows it: the name of one of its frames, or empty for the sensor's."""
+        if not frame or frame.lstrip("/") == self.frame.lstrip("/"):
+            return ""
+        named = self.arm.frames if self.arm else {}
+        if frame in named or frame == BASE:
+            return frame
+        if self.frame or named.keys() - {BASE}:
+            others = f", or use one of: {', '.join(named)}" if named else ""
+            raise EpigradError(
+                f"frame_id is '{frame}', but the samples are in '{self.frame}'; transform it first{others}"
+            )
+        return ""
 
 
 class NodeState:

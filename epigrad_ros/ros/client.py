@@ -10,7 +10,18 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.msg import Status, Unlearn
-from epigrad_ros.srv import Plan, Predict, RunMotion, SampleTrajectory, SolveIk, SolvePath, Suggest
+from epigrad_ros.srv import (
+    Plan,
+    Predict,
+    RunMotion,
+    SampleTrajectory,
+    SetFrame,
+    SolveAll,
+    SolveIk,
+    SolveMany,
+    SolvePath,
+    Suggest,
+)
 
 NODE, SIMULATOR = "epigrad_ros.ros.node", "epigrad_ros.ros.simulator"  # the modules that run them
 QUEUE_DEPTH = 1000
@@ -20,6 +31,10 @@ FIT_TIMEOUT = 300.0  # seconds; on an overloaded machine, the worker gets what t
 SERVICES = {
     "solve_ik": SolveIk,
     "solve_path": SolvePath,
+    "solve_all": SolveAll,
+    "solve_many": SolveMany,
+    "set_tool": SetFrame,
+    "set_frame": SetFrame,
     "plan": Plan,
     "predict": Predict,
     "suggest": Suggest,

@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from epigrad_ros import checks
+from epigrad_ros.arm import Frame
 from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.msg import Configuration
+from epigrad_ros.msg import Configuration, NamedFrame, Task
 from epigrad_ros.ros import limits
 
 LONGEST_TIME = 2**31 - 1  # seconds that a time message holds
+_TASK_FIELDS = tuple(Task.get_fields_and_field_types())
 
 
 def seconds(stamp: Any) -> float:
@@ -58,6 +60,26 @@ def pose_of(position: ArrayLike, orientation: ArrayLike | None = None) -> Pose:
     return Pose(position=point_of(np.asarray(position, float)), orientation=turned)
 
 
+def poses_of(field: str, poses: Sequence[Any], position_only: bool) -> tuple[Array, Array | None]:
+    """The positions (N, 3) and the orientations (N, 4) of one or more poses."""
+    limits.within(field, len(poses), limits.MAX_TARGETS, "poses")
+    if not poses:
+        raise EpigradError(f"{field} is empty; expected at least one pose")
+    positions = np.array([xyz(pose.position) for pose in poses])
+    return positions, None if position_only else np.array([xyzw(pose.orientation) for pose in poses])
+
+
+def task_of(message: Any, frame: str) -> dict[str, Any]:
+    """The fields of a `Task` that are set, and the `frame` if there is one, as the library takes them."""
+    task = {name: value for name in _TASK_FIELDS if (value := getattr(message, name))}
+    return {**task, "frame": frame} if frame else task
+
+
+def named_frame_of(name: str, frame: Frame) -> Any:
+    spreads = {"uncertainty": frame.uncertainty, "orientation_uncertainty": frame.orientation_uncertainty}
+    return NamedFrame(name=name, pose=pose_of(frame.position, frame.orientation), lost=bool(frame.lost), **spreads)
+
+
 def columns_of(field: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each of the `wanted` joints stands in `names`, which may hold others too."""
     limits.within(field, len(names), limits.MAX_NAMES, "joints")
@@ -89,6 +111,13 @@ def rows_of(field: str, points: Sequence[Any], width: int, most: int) -> Array:
         if len(point.positions) != width:
             raise EpigradError(f"{field} row {row} has {len(point.positions):,} positions for {width} joints")
     return checks.finite(field, np.array([point.positions for point in points]).reshape(len(points), width))
+
+
+def joint_rows_of(field: str, message: Any, wanted: Sequence[str]) -> Array:
+    """(N, len(wanted)): the configurations in a `field` of a `message` whose `joint_names` give their order."""
+    names = message.joint_names or wanted
+    columns = columns_of("joint_names", names, wanted)
+    return rows_of(field, getattr(message, field), len(names), limits.MAX_EXAMPLES)[:, columns]
 
 
 def configurations_of(rows: Array) -> list[Any]:

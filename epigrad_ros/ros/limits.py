@@ -2,7 +2,7 @@
 
 from epigrad_ros.errors import EpigradError
 
-MAX_TARGETS = 10_000  # in one path: ten metres in steps of a millimetre
+MAX_TARGETS = 10_000  # in one request; in a path, ten metres in steps of a millimetre
 MAX_EXAMPLES = 100_000  # configurations to unlearn or to forget in one message
 MAX_POINTS = 50_000  # in one demonstration: 50 s at 1 kHz
 MAX_VALUE = 1_000_000  # radians or metres in a demonstration; beside a larger one, a fit loses the real spread

@@ -14,6 +14,7 @@ from epigrad_ros.live.state import NodeState
 from epigrad_ros.live.tracking import MotionTracker
 from epigrad_ros.ros.interfaces.changes import Changes
 from epigrad_ros.ros.interfaces.commands import Commands
+from epigrad_ros.ros.interfaces.frames import Frames
 from epigrad_ros.ros.interfaces.learning import Learning
 from epigrad_ros.ros.interfaces.markers import Markers
 from epigrad_ros.ros.interfaces.motions import Motions
@@ -56,6 +57,7 @@ class Server:
         motions = Motions(node, state, tracker, commands, slow)
         changes = Changes(node, state, learning, tracker, saving, changing)
         saving.serve(slow)
+        Frames(state, saving, changing)
         self._reporting = Reporting(node, state, saving, tracker, markers)
         Queries(node, state, commands, markers, quick, slow)
         for part in (changing, slow, learning, changes, motions, saving, self._reporting):

@@ -32,6 +32,7 @@ class Model:
         error, orientation_error, chain_error: The mean held-out errors, in metres and radians, and that of `rigid`.
         max_uncertainty: The default limit on the epistemic error of an answer (m, root mean square).
         rejected: (N,), the samples left out as wrong.
+        backlash: (m,), by how much each axis is beyond its reading after a move upwards (rad or m).
         rivals: Other chains that explain the samples as well.
         drift: How far the tool has drifted since the first sample (m). The model is that of the arm at the last.
     """
@@ -46,6 +47,7 @@ class Model:
     chain_error: float
     max_uncertainty: float
     rejected: Array
+    backlash: Array
     rivals: Rivals | None = None
     drift: float = 0.0
 
@@ -66,6 +68,15 @@ class Model:
     @cached_property
     def record(self) -> Array:
         return self.new_record()
+
+    def arrived(self, joints: Array, previous: Array) -> Array:
+        """The readings at which an arm without backlash is where this one is, having come from `previous`."""
+        return joints + np.sign(self.kinematics.chain.values(joints - previous)) @ self.backlash_shifts
+
+    @cached_property
+    def backlash_shifts(self) -> Array:
+        """(m, n): the `backlash` of each axis, in the joints."""
+        return self.kinematics.joint_shifts(self.backlash)
 
     def spreads(self, joints: Array) -> Array:
         """The covariance (N, parts, 3, 3) of a new measurement's position and, if learned, orientation."""
@@ -98,6 +109,7 @@ class Model:
             "orientation_error": self.orientation_error,
             "chain_error": self.chain_error,
             "rejected": self.rejected,
+            "backlash": self.backlash,
             "rivals": None if self.rivals is None else self.rivals.pack(),
             "drift": self.drift,
             "max_uncertainty": self.max_uncertainty,
@@ -117,7 +129,12 @@ class Model:
         familiarity = Familiarity.unpack(section.section("familiarity"), len(kinematics.active))
         rivals = Rivals.unpack(section.section("rivals"), width) if "rivals" in section else None
         rejected = section.array("rejected", (None,), bool)
-        return cls(kinematics, rigid, familiarity, noise, rejected=rejected, rivals=rivals, **figures)
+        backlash = kinematics.joint_errors.backlash if kinematics.joint_errors else np.zeros(len(kinematics.chain))
+        if "backlash" in section:
+            backlash = section.array("backlash", backlash.shape)
+        return cls(
+            kinematics, rigid, familiarity, noise, rejected=rejected, backlash=backlash, rivals=rivals, **figures
+        )
 
 
 def uncertainty_limit(error: float) -> float:

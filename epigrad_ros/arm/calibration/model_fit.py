@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from epigrad_ros.arm.calibration.backlash import backlash_of
 from epigrad_ros.arm.calibration.familiarity import Familiarity
 from epigrad_ros.arm.calibration.intervals import calibrated, mean_errors
 from epigrad_ros.arm.calibration.joint_error_fit import with_joint_errors
@@ -116,6 +117,7 @@ class ModelFit:
             chain_error=error if best is rigid else mean_errors(rigid, good)[0],
             max_uncertainty=uncertainty_limit(usual),
             rejected=rejected,
+            backlash=backlash_of(kinematics, good),
             drift=float(sum(each.distance for each in drifts)),
         )
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from epigrad_ros.arm.ik.descent import FEW_STALLS, descend
+from epigrad_ros.arm.ik.descent import NEAR_ANSWER, descend
 from epigrad_ros.arm.ik.goal import longest_move, null_space_dimension
+from epigrad_ros.arm.ik.steering import steer
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
 from epigrad_ros.arm.kinematics.forward import copy
 from epigrad_ros.arm.kinematics.record import MAX_AXES, REAL
@@ -19,7 +20,7 @@ from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 
 # The codes of `results.Status`, and one for a request with a bad number.
 SOLVED, NOT_READY, UNREACHABLE, UNLEARNED, TOO_UNCERTAIN, POSITION_ONLY, DISCONTINUOUS = range(7)
-UNFAMILIAR, BLOCKED, INVALID = range(7, 10)
+UNFAMILIAR, BLOCKED, NEAREST, INVALID = range(7, 11)
 
 # An answer's penalty is zero if it is all that could be asked, and below these its excess of log U.
 MARGIN_PENALTY, JUMP_PENALTY = 100.0, 200.0
@@ -75,7 +76,7 @@ def slide(model: Record, scene: Record, goal: Record, work: Record, answer: Reco
         for i, joint in enumerate(active):
             place = best[joint] + heading[i] * model.unit[joint] * length / math.sqrt(square)
             joints[joint] = min(max(place, model.lower[joint]), model.upper[joint])
-        reached = descend(model, goal, work, answer, FEW_STALLS, False, np.inf)
+        reached = descend(model, goal, work, answer, NEAR_ANSWER)
         trial = penalty_of(model, scene, goal, work, answer) if reached else np.inf
         sign = 1.0 if trial < penalty else -1.0
         for i, joint in enumerate(active):
@@ -94,12 +95,27 @@ def slide(model: Record, scene: Record, goal: Record, work: Record, answer: Reco
     return penalty
 
 
+@routine
+def improve(model: Record, scene: Record, goal: Record, work: Record, answer: Record, to_beat: float) -> float:
+    """The penalty of an answer that has reached the goal, after what the spare joints can do for it."""
+    penalty = penalty_of(model, scene, goal, work, answer)
+    if penalty == 0 or penalty >= STEP_PENALTY or null_space_dimension(model, goal) <= 0:
+        return penalty
+    if answer.unfamiliarity > goal.comfort and not goal.on_path:
+        steer(model, goal, work, answer)
+        penalty = penalty_of(model, scene, goal, work, answer)
+    is_steered = penalty < MARGIN_PENALTY or (UNFAMILIAR_PENALTY <= penalty < UNCERTAIN_PENALTY and not goal.on_path)
+    if not is_steered and penalty < to_beat:
+        penalty = slide(model, scene, goal, work, answer, penalty)
+    return penalty
+
+
 @inlined
-def is_target_unlearned(model: Record, scene: Record, goal: Record) -> bool:
+def is_target_unlearned(scene: Record, goal: Record) -> bool:
     for box in range(scene.box_count):
         if (
             box_gap(scene, box, vector_at(goal.target, 0, ORIGIN))
-            <= scene.clearances[BINDING, box, model.sphere_count - 1]
+            <= scene.clearances[BINDING, box, scene.sphere_count - 1]
         ):
             return True
     return False

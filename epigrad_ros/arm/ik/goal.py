@@ -6,67 +6,114 @@ import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
 from epigrad_ros.arm.kinematics.forward import reading_of
-from epigrad_ros.arm.kinematics.record import INT, REAL
-from epigrad_ros.arm.kinematics.transforms import pose_of, put_pose
+from epigrad_ros.arm.kinematics.record import INT, MAX_AXES, REAL
+from epigrad_ros.arm.kinematics.transforms import (
+    ORIGIN,
+    compose,
+    pose_at,
+    pose_of,
+    put_pose,
+    put_vector,
+    vector_at,
+)
 from epigrad_ros.checks import LARGEST, QUATERNION_SLACK, Array
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type
 
 TOLERANCE = (5e-6, 5e-5)  # metres and radians, of the model from the target
 ATTEMPTS_A_ROUND = 64  # between two looks at the clock
+HALF_TURN = 2.0  # the largest miss of an orientation, as `2 sin(θ/2)`
 
-GOAL = record_type(
-    ("target", REAL, (1, 12)),  # a pose
-    ("quaternion", REAL, (4,)),  # its rotation again
-    ("oriented", INT),  # whether that counts
-    ("tolerance", REAL, (2,)),  # metres and radians at which a descent has arrived
-    ("accepted_miss", REAL, (2,)),  # and within which one that stalls still counts
-    ("start", REAL, (MAX_JOINTS,)),
-    ("rest", REAL, (MAX_JOINTS,)),  # the posture towards which spare joints settle
-    ("turns", REAL, (MAX_JOINTS,)),  # rad taken off the start to bring an encoder that wraps within its limits
+# What all the goals of one call share. Zero is the default of each field but the first three.
+OPTIONS = record_type(
+    ("first_attempt", INT),
+    ("last_attempt", INT),  # the one after the last
     ("max_step", REAL),  # radians that a joint may move from the start
     ("check_move", INT),  # whether the straight move from the start must be clear too
     ("on_path", INT),  # whether this is one small step of many
+    ("every_branch", INT),
+    ("tolerances", REAL, (2,)),  # metres, and `2 sin(θ/2)`, in the place of the model's accepted miss
+    ("position_first", INT),
+    ("nearest", INT),  # whether a target out of reach is met as nearly as can be
+    ("backlash", INT),
+    ("is_free", INT),
+    ("free_axis", REAL, (1, 3)),  # in the measured pose
+    ("is_mounted", INT),  # whether the next four count
+    ("frame", REAL, (1, 12)),  # the pose, for the sensor, of the frame in which targets are given
+    ("tip", REAL, (1, 3)),  # in the measured pose
+    ("unturn", REAL, (1, 12)),  # the rotation from the tool's axes back to the measured ones
+    ("variances", REAL, (2, 2)),  # on each axis, in m² and rad²: of the tool, of the frame
+    ("has_rest", INT),
+    ("rest", REAL, (MAX_JOINTS,)),  # in the place of the model's
+    ("has_previous", INT),
+    ("previous", REAL, (MAX_JOINTS,)),  # the joints from which the arm came to the start
+)
+GOAL = record_type(
+    ("target", REAL, (1, 12)),  # the axes of the measured pose, and the position of the tip
+    ("oriented", INT),  # whether the axes count
+    ("is_free", INT),
+    ("free_axis", REAL, (1, 3)),
+    ("has_tip", INT),
+    ("tip", REAL, (1, 3)),
+    ("position_first", INT),
+    ("tolerance", REAL, (2,)),  # metres and radians at which a descent has arrived
+    ("close_enough", REAL, (2,)),  # within which it takes only steps that gain much
+    ("accepted_miss", REAL, (2,)),  # and within which it counts if it gets no closer
+    ("added_variance", REAL, (2,)),  # m² and rad² on each axis, from the tool and the frame
+    ("start", REAL, (MAX_JOINTS,)),
+    ("rest", REAL, (MAX_JOINTS,)),  # the posture towards which spare joints settle
+    ("turns", REAL, (MAX_JOINTS,)),  # rad taken off the start to bring an encoder that wraps within its limits
+    ("sides", REAL, (MAX_AXES,)),  # the sign of each axis's last move, or zero if that is unknown
+    ("max_step", REAL),
+    ("check_move", INT),
+    ("on_path", INT),
     ("comfort", REAL),  # the log U with which an answer is familiar enough
 )
 ANSWER = record_type(
     ("joints", REAL, (MAX_JOINTS,)),
     ("miss", REAL, (2,)),  # squared, in metres and radians
     ("initial_error", REAL),  # squared, of the seed from which it descended
-    ("settling", INT),  # whether the next descent leans towards the rest posture
     ("unfamiliarity", REAL),  # log U
 )
 new_goal, new_answer = on_stack(GOAL), on_stack(ANSWER)
 
-FIRST_ATTEMPT, LAST_ATTEMPT, MAX_STEP, CHECK_MOVE, ON_PATH, REST = range(6)  # the entries of `options`
+
+def options(base: Array | None = None, **fields: object) -> Array:
+    """An array of one `OPTIONS`: `base` or, without one, a first round of attempts, with these `fields` replaced."""
+    shared = np.zeros(1, OPTIONS) if base is None else base.copy()
+    defaults = {"last_attempt": ATTEMPTS_A_ROUND, "max_step": math.inf} if base is None else {}
+    for name, value in (defaults | fields).items():
+        shared[name] = value
+    return shared
 
 
-def options(
-    first: int = 0,
-    last: int = ATTEMPTS_A_ROUND,
-    max_step: float = math.inf,
-    check_move: bool = False,
-    on_path: bool = False,
-) -> Array:
-    """What all the goals of one call share: the attempts to make, and how an answer must connect to its start.
-
-    A rest posture (n,) may be appended, in the place of the model's.
-    """
-    return np.array([first, last, max_step, check_move, on_path], float)
+def padded(joints: Array) -> Array:
+    """`joints` (n,) as a field of `OPTIONS`."""
+    field = np.zeros(MAX_JOINTS)
+    field[: len(joints)] = joints
+    return field
 
 
 @inlined
-def set_options(model: Record, goal: Record, shared: Array, oriented: bool) -> None:
+def set_options(model: Record, goal: Record, shared: Record, oriented: bool) -> None:
     """Write the part of `goal` that is the same for each target."""
-    goal.oriented, goal.max_step = oriented, shared[MAX_STEP]
-    goal.check_move, goal.on_path = shared[CHECK_MOVE], shared[ON_PATH]
+    goal.oriented, goal.max_step = oriented, shared.max_step
+    goal.check_move, goal.on_path = shared.check_move, shared.on_path
+    goal.is_free, goal.position_first = shared.is_free * goal.oriented, shared.position_first * goal.oriented
+    put_vector(goal.free_axis, 0, 0, vector_at(shared.free_axis, 0, 0))
+    put_vector(goal.tip, 0, 0, vector_at(shared.tip, 0, 0))
+    goal.has_tip = shared.is_mounted
+    must_fit = goal.oriented and not shared.tolerances[1]  # else the orientation takes up what the arm cannot do
     for part in range(2):
-        goal.tolerance[part], goal.accepted_miss[part] = TOLERANCE[part], model.accepted_miss[goal.oriented, part]
+        accepted = shared.tolerances[part] or model.accepted_miss[1 if must_fit else 0, part]
+        goal.accepted_miss[part], goal.added_variance[part] = accepted, 0.0
+        goal.tolerance[part] = min(TOLERANCE[part], accepted)
+        goal.close_enough[part] = min(model.own_error[part], accepted)
     for joint in range(model.width):
-        goal.rest[joint] = reading_of(model, shared[REST:], joint) if len(shared) > REST else model.rest[joint]
+        goal.rest[joint] = reading_of(model, shared.rest, joint) if shared.has_rest else model.rest[joint]
 
 
 @inlined
-def set_target(model: Record, goal: Record, position: Array, orientation: Array, start: Array) -> bool:
+def set_target(model: Record, goal: Record, shared: Record, position: Array, orientation: Array, start: Array) -> bool:
     """Write a `position` (3,) in metres, an `orientation` (4,) and a `start` (n,); false if a number is no good."""
     total = abs(position[0]) + abs(position[1]) + abs(position[2])
     for joint in range(model.width):
@@ -77,17 +124,21 @@ def set_target(model: Record, goal: Record, position: Array, orientation: Array,
     x, y, z, w = 0.0, 0.0, 0.0, 1.0
     if goal.oriented:
         x, y, z, w = orientation[0], orientation[1], orientation[2], orientation[3]
-    length = math.sqrt(x * x + y * y + z * z + w * w)
-    for i, value in enumerate((x, y, z, w)):
-        goal.quaternion[i] = value / length
-    put_pose(goal.target, 0, pose_of((x, y, z, w), (position[0], position[1], position[2])))
-    return total < LARGEST and abs(length - 1) <= QUATERNION_SLACK
+    target = pose_of((x, y, z, w), (position[0], position[1], position[2]))
+    if shared.is_mounted:
+        squared_lever = 2 / 3 * (target[ORIGIN] ** 2 + target[ORIGIN + 1] ** 2 + target[ORIGIN + 2] ** 2)
+        for part in range(2):
+            goal.added_variance[part] = shared.variances[0, part] + shared.variances[1, part]
+        goal.added_variance[0] += squared_lever * shared.variances[1, 1]
+        target = compose(compose(pose_at(shared.frame, 0), target), pose_at(shared.unturn, 0))
+    put_pose(goal.target, 0, target)
+    return total < LARGEST and abs(math.sqrt(x * x + y * y + z * z + w * w) - 1) <= QUATERNION_SLACK
 
 
 @inlined
 def null_space_dimension(model: Record, goal: Record) -> int:
     """How many more joints the arm has than the goal needs."""
-    return model.active_count - 3 - 3 * goal.oriented
+    return model.active_count - 3 - 3 * goal.oriented + goal.is_free
 
 
 @inlined
@@ -97,3 +148,12 @@ def longest_move(model: Record, goal: Record, joints: Array) -> float:
     for joint in model.active[: model.active_count]:
         longest = max(longest, abs(joints[joint] - goal.start[joint]) / model.unit[joint])
     return longest
+
+
+@inlined
+def distance_from_start(model: Record, goal: Record, joints: Array) -> float:
+    """The length of the straight move from the start (rad)."""
+    square = 0.0
+    for joint in model.active[: model.active_count]:
+        square += ((joints[joint] - goal.start[joint]) / model.unit[joint]) ** 2
+    return math.sqrt(square)

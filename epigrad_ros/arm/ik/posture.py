@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from epigrad_ros.arm.ik.step import along_null_space, inner, new_step
-from epigrad_ros.arm.kinematics.transforms import wrapped
+from epigrad_ros.arm.ik.step import along_null_space, inner, new_step, wish_for
 from epigrad_ros.arm.scene.nearness import unfamiliarity_gradient
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined, routine
@@ -24,9 +23,7 @@ def settle(model: Record, goal: Record, work: Record, joints: Array, task: Recor
     It is in proportion to the task's step, so the arm stands still when its target does.
     """
     lean, size = new_step(), math.sqrt(inner(model, task.change, task.change))
-    for i, joint in enumerate(model.active[: model.active_count]):
-        way = goal.rest[joint] - joints[joint]
-        lean.wish[i] = wrapped(way) if model.continuous[joint] else way
+    wish_for(model, lean, joints, goal.rest)
     square = along_null_space(model, goal, work, joints, lean)
     if goal.on_path and model.edge_level < np.inf:
         square = _with_familiarity(model, goal, work, joints, lean)

@@ -1,18 +1,31 @@
 """Where descents begin: at the start, around it, and at remembered configurations whose pose is near the target."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import split_poses
 from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.kinematics.record import PERTURBATIONS, SINGLE
-from epigrad_ros.arm.kinematics.transforms import ORIGIN, TURN
+from epigrad_ros.arm.kinematics.transforms import (
+    ORIGIN,
+    TURN,
+    Vector,
+    cross,
+    dot,
+    plus,
+    pose_at,
+    quaternion_of,
+    rotated,
+    times,
+    vector_at,
+)
 from epigrad_ros.arm.scene.nearness_fit import unfamiliarities
 from epigrad_ros.arm.scene.record import SEEDS
 from epigrad_ros.arm.scene.scene import Scene
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import Record, inlined, on_stack, put, record_type
+from epigrad_ros.compiled import Record, inlined, on_stack, put, record_type, routine
 
 PERTURBED_STARTS = 8  # tried around a start that is close to the target, before any remembered seed
 PERTURBATION = 0.06  # rad for each of them so far
@@ -48,18 +61,43 @@ class SeedPool:
 
 
 @inlined
+def _single(a: Vector) -> tuple[Any, ...]:
+    return SINGLE(a[0]), SINGLE(a[1]), SINGLE(a[2])
+
+
+@inlined
+def _seed_turns(poses: Array, seed: int, a: Vector) -> Vector:
+    """A direction `a` in the measured pose of a seed, in the world."""
+    axis = poses[3, seed], poses[4, seed], poses[5, seed]
+    across = cross(axis, plus(cross(axis, a), poses[6, seed], a))
+    return plus(across, SINGLE(1), plus(a, SINGLE(1), across))
+
+
+@routine
 def rank_seeds(model: Record, scene: Record, goal: Record, ranking: Record) -> None:
     """Score each remembered seed by how close its pose is to the target, and its joints to the start."""
-    poses, costs, quaternion = scene.seed_poses, ranking.costs, goal.quaternion
-    x = SINGLE((goal.target[0, ORIGIN] - model.centre[0]) / model.length_scale)
-    y = SINGLE((goal.target[0, ORIGIN + 1] - model.centre[1]) / model.length_scale)
-    z = SINGLE((goal.target[0, ORIGIN + 2] - model.centre[2]) / model.length_scale)
+    poses, costs, target = scene.seed_poses, ranking.costs, pose_at(goal.target, 0)
+    place = plus(vector_at(goal.target, 0, ORIGIN), -1.0, (model.centre[0], model.centre[1], model.centre[2]))
+    x, y, z = _single(times(1 / model.length_scale, place))
+    quaternion, weight = quaternion_of(target), SINGLE(4 * (goal.oriented - goal.is_free))
     a, b, c, d = SINGLE(quaternion[0]), SINGLE(quaternion[1]), SINGLE(quaternion[2]), SINGLE(quaternion[3])
-    weight = SINGLE(4 * goal.oriented)
     for k in range(SEEDS):
         alike = a * poses[3, k] + b * poses[4, k] + c * poses[5, k] + d * poses[6, k]
         dx, dy, dz = poses[0, k] - x, poses[1, k] - y, poses[2, k] - z
         costs[k] = dx * dx + dy * dy + dz * dz + weight * abs(SINGLE(1) - alike * alike)
+    if goal.has_tip:
+        tip = _single(times(1 / model.length_scale, vector_at(goal.tip, 0, 0)))
+        for k in range(SEEDS):
+            lever = _seed_turns(poses, k, tip)
+            gap = plus(lever, SINGLE(2), (poses[0, k] - x, poses[1, k] - y, poses[2, k] - z))
+            costs[k] = abs(costs[k] + dot(lever, gap))
+    if goal.is_free:
+        axis, wanted = (
+            _single(vector_at(goal.free_axis, 0, 0)),
+            _single(rotated(target, vector_at(goal.free_axis, 0, 0))),
+        )
+        for k in range(SEEDS):
+            costs[k] += SINGLE(2) * abs(SINGLE(1) - dot(_seed_turns(poses, k, axis), wanted))
     for i in range(model.active_count):
         joint = model.active[i]
         reading = SINGLE(goal.start[joint])

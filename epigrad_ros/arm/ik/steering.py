@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from epigrad_ros.arm.ik.descent import FEW_STALLS, descend, locate_answer
+from epigrad_ros.arm.ik.descent import NEAR_ANSWER, descend
 from epigrad_ros.arm.ik.goal import new_answer
+from epigrad_ros.arm.ik.residual import differentiate_residual, locate_answer
 from epigrad_ros.arm.ik.step import advance, along_null_space, new_step
-from epigrad_ros.arm.kinematics.forward import copy, differentiate
+from epigrad_ros.arm.kinematics.forward import copy
 from epigrad_ros.arm.scene.nearness import unfamiliarity, unfamiliarity_gradient
 from epigrad_ros.compiled import Record, routine
 
@@ -25,14 +26,14 @@ def steer(model: Record, goal: Record, work: Record, answer: Record) -> None:
         value = unfamiliarity_gradient(model, work, step.wish)
         for i, joint in enumerate(model.active[: model.active_count]):
             step.wish[i] *= -(model.unit[joint] ** 2)
-        differentiate(model, work)
+        differentiate_residual(model, goal, work)
         slope = math.sqrt(along_null_space(model, goal, work, answer.joints, step))
         length = min(max(OVERSHOOT * (value - goal.comfort) / slope, SHORTEST_STEP), longest)
         if not slope * longest > LEAST_GAIN:
             return
         copy(answer.joints, best.joints, model.width)
         advance(model, answer.joints, step.change, length / slope, False)
-        trial = unfamiliarity(model, work) if descend(model, goal, work, answer, FEW_STALLS, False, np.inf) else np.inf
+        trial = unfamiliarity(model, work) if descend(model, goal, work, answer, NEAR_ANSWER) else np.inf
         if not trial < value:
             copy(best.joints, answer.joints, model.width)
             locate_answer(model, goal, work, answer)

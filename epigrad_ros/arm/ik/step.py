@@ -3,7 +3,7 @@
 import numpy as np
 
 from epigrad_ros.arm.kinematics.record import MAX_AXES, REAL
-from epigrad_ros.arm.kinematics.transforms import TURN, ZERO, Vector, dot, plus, times, vector_at
+from epigrad_ros.arm.kinematics.transforms import TURN, ZERO, Vector, dot, plus, times, vector_at, wrapped
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 
@@ -44,9 +44,11 @@ def _apply(rows: Vector, a: Vector) -> Vector:
 
 
 @inlined
-def _pull(model: Record, goal: Record, work: Record, mobility: Array, error: Vector, damping: float) -> Vector:
+def _pull(model: Record, goal: Record, work: Record, mobility: Array, error: Vector, damping: Vector) -> Vector:
     """`(JJᵀ + damping)⁻¹ error` over the joints that are not locked, by blocks of three: shift first, then turn."""
-    shifts, mixed, turns = _diagonal(damping * model.length_scale**2), _diagonal(0.0), _diagonal(damping)
+    shifts, mixed, turns = _diagonal(damping[0] * model.length_scale**2), _diagonal(0.0), _diagonal(damping[1])
+    if goal.is_free:  # no joint turns about this axis any more, so the block would be singular
+        turns = _plus_outer(turns, vector_at(work.free_axis, 0, 0), vector_at(work.free_axis, 0, 0))
     for i in range(model.active_count):
         joint = np.uint32(model.active[i])
         velocity, spin = vector_at(work.jacobian, joint, 0), vector_at(work.jacobian, joint, 3)
@@ -64,11 +66,12 @@ def _pull(model: Record, goal: Record, work: Record, mobility: Array, error: Vec
 
 @inlined
 def solve_step(
-    model: Record, goal: Record, work: Record, joints: Array, step: Record, error: Vector, damping: float, wished: bool
+    model: Record, goal: Record, work: Record, joints: Array, step: Record, error: Vector, damping: Vector, wished: bool
 ) -> None:
     """Write the `step.change` that takes up `error` and lies nearest to zero or, if `wished`, to `step.wish`.
 
-    A joint that pushes against its limit is locked, and the others make up for it.
+    The `damping` has one number for the shift and one for the turn. A joint that pushes against its limit is locked,
+    and the others make up for it.
     """
     mobility = _new_locks().mobility
     for i in range(model.active_count):
@@ -93,10 +96,26 @@ def solve_step(
 
 
 @routine
+def wished_step(
+    model: Record, goal: Record, work: Record, joints: Array, step: Record, error: Vector, damping: Vector
+) -> float:
+    """`solve_step` with a wish. Returns the square of the change (rad²)."""
+    solve_step(model, goal, work, joints, step, error, damping, True)
+    return inner(model, step.change, step.change)
+
+
+@inlined
 def along_null_space(model: Record, goal: Record, work: Record, joints: Array, step: Record) -> float:
     """Write to `step.change` the part of `step.wish` that leaves the tool where it is. Returns its square (rad²)."""
-    solve_step(model, goal, work, joints, step, ZERO + ZERO, NULL_DAMPING, True)
-    return inner(model, step.change, step.change)
+    return wished_step(model, goal, work, joints, step, ZERO + ZERO, (NULL_DAMPING, NULL_DAMPING))
+
+
+@inlined
+def wish_for(model: Record, step: Record, joints: Array, posture: Array) -> None:
+    """Write to `step.wish` the way from `joints` to `posture` (n,)."""
+    for i, joint in enumerate(model.active[: model.active_count]):
+        way = posture[joint] - joints[joint]
+        step.wish[i] = wrapped(way) if model.continuous[joint] else way
 
 
 @inlined

@@ -1,22 +1,24 @@
 """The kernels that evaluate the forward model at many configurations."""
 
 from epigrad_ros.arm.kinematics.chain import measured_pose, pose_error
-from epigrad_ros.arm.kinematics.forward import differentiate, locate
+from epigrad_ros.arm.kinematics.forward import differentiate, locate, locate_tip
 from epigrad_ros.arm.kinematics.joint_errors import spline_at
 from epigrad_ros.arm.kinematics.record import workspace
-from epigrad_ros.arm.kinematics.transforms import pose_at, put_pose, put_vector, vector_at
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, Vector, pose_at, put_pose, put_vector, vector_at
 from epigrad_ros.arm.kinematics.uncertainty import epistemic, familiarity, sensitivity
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import lean_kernel
 
 
 @lean_kernel
-def evaluate(models: Array, joints: Array, poses: Array, covariances: Array, familiarities: Array) -> None:
-    """For each row of `joints` write its pose (12), and as many epistemic `covariances` (0 to 2, 3, 3) as asked."""
+def evaluate(models: Array, joints: Array, tip: Vector, poses: Array, covariances: Array, familiarities: Array) -> None:
+    """For each row of `joints` write the pose (12) of the point that lies at `tip` in the measured one, and as many
+    epistemic `covariances` (0 to 2, 3, 3) as asked."""
     model, work = models[0], workspace()
     for row in range(len(joints)):
         locate(model, work, joints[row])
         put_pose(poses, row, pose_at(work.tool, 0))
+        put_vector(poses, row, ORIGIN, locate_tip(work, tip))
         for part in range(covariances.shape[1]):
             epistemic(model, work, 3 * part)
             for i in range(3):

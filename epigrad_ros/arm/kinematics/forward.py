@@ -19,11 +19,13 @@ from epigrad_ros.arm.kinematics.joint_errors import (
 from epigrad_ros.arm.kinematics.transforms import (
     ORIGIN,
     TURN,
+    ZERO,
     Index,
     Pose,
     Vector,
     displaced,
     plus,
+    pose_at,
     put_pose,
     put_vector,
     rotated,
@@ -48,6 +50,12 @@ def mimic_position(model: Record, joints: Array, mimic: int) -> float:
     for leader in range(model.width):
         place += model.coupling[mimic, leader] * joints[leader]
     return place
+
+
+@inlined
+def place_mimics(model: Record, joints: Array) -> None:
+    for mimic in model.mimics[: model.mimic_count]:
+        joints[mimic] = mimic_position(model, joints, mimic)
 
 
 @inlined
@@ -80,6 +88,15 @@ def locate(model: Record, work: Record, joints: Array) -> None:
     if model.features:
         pose = _with_readout(model, work, pose)
     put_pose(work.tool, 0, pose)
+    put_vector(work.lever, 0, 0, ZERO)
+
+
+@inlined
+def locate_tip(work: Record, offset: Vector) -> Vector:
+    """Where a tip is that lies at `offset` (m) in the measured pose. `epistemic` then speaks of that tip."""
+    lever = rotated(pose_at(work.tool, 0), offset)
+    put_vector(work.lever, 0, 0, lever)
+    return plus(vector_at(work.tool, 0, ORIGIN), 1.0, lever)
 
 
 @inlined

@@ -13,6 +13,7 @@ from epigrad_ros.arm.kinematics.joint_errors import JointErrors
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
 from epigrad_ros.arm.kinematics.readout import Readout
 from epigrad_ros.arm.kinematics.record import MAX_AXES, MAX_ESTIMATED, MODEL, TERMS
+from epigrad_ros.arm.kinematics.transforms import ZERO, Vector
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array, positive, writable
 from epigrad_ros.compiled import blank_record, put
@@ -30,10 +31,10 @@ class Evaluation:
     familiarity: Array
 
 
-def evaluated(record: Array, joints: Array, parts: int = 0, familiar: bool = False) -> Evaluation:
+def evaluated(record: Array, joints: Array, parts: int = 0, familiar: bool = False, tip: Vector = ZERO) -> Evaluation:
     count = len(joints)
     result = Evaluation(np.empty((count, 12)), np.empty((count, parts, 3, 3)), np.empty(count if familiar else 0))
-    evaluate(record, writable(joints), result.poses, result.covariances, result.familiarity)
+    evaluate(record, writable(joints), tip, result.poses, result.covariances, result.familiarity)
     return result
 
 
@@ -80,12 +81,10 @@ class Kinematics:
     def record(self) -> Array:
         return self.new_record()
 
-    def arrived(self, joints: Array, previous: Array) -> Array:
-        """The readings at which an arm without backlash is where this one is, having come from `previous`."""
-        if self.joint_errors is None:
-            return joints
-        taken_up = np.sign(self.chain.values(joints - previous)) * self.joint_errors.backlash
-        return joints + taken_up @ np.linalg.pinv(self.chain.drive[:, : joints.shape[1]]).T
+    def joint_shifts(self, amounts: Array) -> Array:
+        """(m, n): for each axis, the change of the joints that moves it alone by its entry of `amounts` (m,)."""
+        tied = (np.eye(len(self.space.seen)) + self.space.coupling)[:, self.active]
+        return amounts[:, None] * (tied @ np.linalg.pinv(self.chain.drive[:, : len(tied)] @ tied)).T
 
     def jacobians(self, joints: Array) -> tuple[Array, Array]:
         """The poses (N, 12) at `joints` (N, n), and how the tool moves and turns with each active joint (N, 6, a)."""

@@ -17,7 +17,7 @@ MAX_PARAMETERS = (AXIS_PARAMETERS + TERMS) * MAX_AXES + TOOL_PARAMETERS + MAX_ES
 MAX_READOUT = 1024  # features
 FAMILIAR_FEATURES = 128
 PERTURBATIONS = 64
-MAX_SPHERES, MAX_LANDMARKS = 64, 40  # points of the body
+MAX_LANDMARKS = 40  # points of the body
 POINT_WIDTH = 5
 GAPS, NEARNESS_FEATURES = 48, 64
 
@@ -70,12 +70,23 @@ MODEL = record_type(
     ("centre", REAL, (3,)),
     ("familiar_edge", REAL),
     ("max_variance", REAL),
+    ("own_error", REAL, (2,)),  # metres and radians; no joint moves far to gain less
     ("accepted_miss", REAL, (2, 2)),  # metres and radians by which an answer may miss: a position, a pose
     ("perturbations", REAL, (PERTURBATIONS, MAX_AXES)),  # standard normal, for the solver's side steps
     ("rest", REAL, (MAX_JOINTS,)),  # the posture towards which spare joints settle
-    # The body, and the memory of how near its parts have come to each other and to the floor
-    ("sphere_count", INT),
-    ("spheres", REAL, (MAX_SPHERES, POINT_WIDTH)),
+    ("backlash", REAL, (MAX_AXES, MAX_JOINTS)),  # how far beyond their readings the joints are after an axis moved up
+    # The closed form of a six-joint arm. Its lines and points are those with every axis at zero.
+    ("closed_form", INT),
+    ("wrist_is_parallel", INT),  # whether the fourth axis is parallel to the second and third
+    ("directions", REAL, (6, 3)),
+    ("pivots", REAL, (6, 3)),  # a point on each axis
+    ("wrist_points", REAL, (3, 3)),  # the wrist's centre, its foot on the last axis, and the end of the forearm
+    ("inverse_home", REAL, (1, 12)),
+    ("inverse_drive", REAL, (6, 6)),
+    ("middle_angles", REAL, (6,)),  # of the axes, with the joints in the middle of their limits
+    ("middle_joints", REAL, (6,)),
+    ("closed_drive", REAL, (6, 6)),
+    # The memory of how near the body's parts have come to each other and to the floor
     ("landmark_count", INT),
     ("landmarks", REAL, (MAX_LANDMARKS, POINT_WIDTH)),
     ("gap_count", INT),
@@ -106,7 +117,10 @@ WORK = record_type(
     ("gains", REAL, (MAX_AXES,)),
     ("residual", REAL, (1, 6)),
     ("rates", REAL, (1, 6)),
+    ("lever", REAL, (1, 3)),  # from the measured point to the tip, in the world (m)
+    ("free_axis", REAL, (1, 3)),  # in the world
     ("covariance", REAL, (3, 3)),
+    ("noise", REAL, (3, 3)),
     ("noise_share", REAL),
     ("untried", REAL),
     ("inputs", REAL, (MAX_AXES,)),

@@ -18,6 +18,7 @@ Index = Any  # kernels make an index unsigned where that spares the check for a 
 ZERO: Vector = (0.0, 0.0, 0.0)
 X, Y, Z, ORIGIN = 0, 3, 6, 9  # where each vector of a pose begins
 TURN = 2 * math.pi
+_OCTANT = math.cos(math.pi / 8), math.sin(math.pi / 8)  # the direction of the first octant's middle
 HALF_TURN_MARGIN = 1e-8  # of 1 + trace: closer to half a turn, the skew part of a rotation no longer gives its axis
 
 
@@ -42,7 +43,18 @@ def sine_cosine(angle: float) -> tuple[float, float]:
 
 
 @inlined
-def plus(a: Vector, scale: float, b: Vector) -> Vector:
+def arc_tangent(sine: float, cosine: float) -> float:
+    """The angle of a unit vector to 1e-9, faster than libm: an octant, and the Taylor series for the rest, halved."""
+    low, high = min(abs(sine), abs(cosine)), max(abs(sine), abs(cosine))
+    x = (low * _OCTANT[0] - high * _OCTANT[1]) / (1 + high * _OCTANT[0] + low * _OCTANT[1])
+    s = x * x
+    angle = math.pi / 8 + 2 * x * (1 + s * (-1 / 3 + s * (1 / 5 + s * (-1 / 7 + s * (1 / 9 - s * (1 / 11))))))
+    angle = math.pi / 2 - angle if abs(sine) > abs(cosine) else angle
+    return math.copysign(math.pi - angle if cosine < 0 else angle, sine)
+
+
+@inlined
+def plus(a: Vector, scale: Any, b: Vector) -> Vector:
     """`a + scale · b`."""
     return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
 
@@ -68,7 +80,7 @@ def vector_at(table: Array, row: Index, first: int) -> Vector:
 
 
 @inlined
-def put_vector(table: Array, row: int, first: int, a: Vector) -> None:
+def put_vector(table: Array, row: Index, first: int, a: Vector) -> None:
     table[row, first], table[row, first + 1], table[row, first + 2] = a
 
 
@@ -94,6 +106,12 @@ def rotated(pose: Pose, a: Vector) -> Vector:
 @inlined
 def compose(a: Pose, b: Pose) -> Pose:
     return rotated(a, b[0:3]) + rotated(a, b[3:6]) + rotated(a, b[6:9]) + plus(a[9:12], 1.0, rotated(a, b[9:12]))
+
+
+@inlined
+def turned(axis: Vector, cosine: float, sine: float, a: Vector) -> Vector:
+    """`a`, turned about a unit `axis` (Rodrigues' formula)."""
+    return plus(plus(times(cosine, a), sine, cross(axis, a)), (1 - cosine) * dot(axis, a), axis)
 
 
 @inlined
@@ -166,4 +184,13 @@ def turn_between(pose: Pose, target: Pose) -> Vector:
         axis = plus(y, 1.0, v)
     if dot(axis, axis) < 1:
         axis = plus(z, 1.0, w)
+    return times(2 / math.sqrt(dot(axis, axis)), axis)
+
+
+@inlined
+def swing_between(a: Vector, b: Vector) -> Vector:
+    """The least rotation from the unit vector `a` to `b`, in the form of `turn_between`."""
+    if 1 + dot(a, b) > HALF_TURN_MARGIN:
+        return times(math.sqrt(2 / (1 + dot(a, b))), cross(a, b))
+    axis = cross(a, (1.0, 0.0, 0.0) if abs(a[0]) < 0.5 else (0.0, 1.0, 0.0))
     return times(2 / math.sqrt(dot(axis, axis)), axis)

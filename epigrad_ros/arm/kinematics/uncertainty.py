@@ -4,7 +4,7 @@ from epigrad_ros.arm.kinematics.chain import axis_values, parameter_jacobian, po
 from epigrad_ros.arm.kinematics.forward import mimic_position, readout_of
 from epigrad_ros.arm.kinematics.joint_errors import spline_at
 from epigrad_ros.arm.kinematics.record import MAX_AXES, REAL, TERMS
-from epigrad_ros.arm.kinematics.transforms import ORIGIN, ZERO, Pose, Vector, dot, plus, vector_at
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, ZERO, Pose, Vector, cross, dot, plus, put_vector, vector_at
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 from epigrad_ros.memory.projection import project, uncertainty_of
 
@@ -14,6 +14,7 @@ POSITION, ORIENTATION = 0, 3  # where each part begins among a pose's six errors
 EXTRAPOLATION_GROWTH = 3.0
 UNTIED = 0.02  # rad; a mimicking joint further than this from its place is somewhere that the arm never was
 
+_new_halfway = on_stack(record_type(("rows", REAL, (3, 6))))
 _new_walk = on_stack(record_type(("frames", REAL, (MAX_AXES + 1, 12)), ("values", REAL, (MAX_AXES,))))
 
 
@@ -32,14 +33,20 @@ def sensitivity(model: Record, work: Record) -> int:
 
 @routine
 def epistemic(model: Record, work: Record, part: int) -> float:
-    """Write to `work.covariance` the epistemic covariance of the `POSITION` (m²) or, after that, of the `ORIENTATION`
-    (rad²). Returns its trace. docs/derivations.md lists the terms."""
+    """Write to `work.covariance` the epistemic covariance of the tip's `POSITION` (m²) or, after that, of its
+    `ORIENTATION` (rad²), and to `work.noise` the aleatoric one. Returns the trace of the first. docs/derivations.md
+    lists the terms."""
     rows, count = work.sensitivity, model.parameters
+    lever = vector_at(work.lever, 0, 0) if part == POSITION else ZERO
     if part == POSITION:
         for parameter in range(sensitivity(model, work), count):
             for output in range(6):
                 rows[output, parameter] = 0.0
         work.noise_share, work.untried = _distance_from_samples(model, work)
+    for i in range(3):
+        put_vector(work.noise, i, 0, vector_at(model.noise, part + i, part))
+    if dot(lever, lever) > 0:
+        _carry_to_tip(model, work, lever)
     x = y = z = ZERO
     root = model.root[: count * count].reshape(count, count)
     for row in range(count):
@@ -54,17 +61,40 @@ def epistemic(model: Record, work: Record, part: int) -> float:
         variance = 0.0
         for i in range(4):
             variance += values[i] * model.ripple_variance[axis, knot + i]
-        x, y, z = _plus_outer(x, y, z, variance, vector_at(work.motions, axis, part))
+        motion = _at_tip(vector_at(work.motions, axis, part), vector_at(work.motions, axis, ORIENTATION), lever)
+        x, y, z = _plus_outer(x, y, z, variance, motion)
     if model.rival_count:
         gap = _widest_disagreement(model, work, part)
         x, y, z = _plus_outer(x, y, z, max(1 - model.rival_floors[part // 3] ** 2 / (dot(gap, gap) + 1e-300), 0.0), gap)
     covariance = work.covariance
-    unknown = (model.change_variance + work.untried) / (1.0 if part == POSITION else model.length_scale**2)
+    squared_lever = model.length_scale**2 + dot(lever, lever) if part == POSITION else 1.0
+    unknown = (model.change_variance + work.untried) * squared_lever / model.length_scale**2
     for i, row_values in enumerate((x, y, z)):
         for j in range(3):
-            covariance[i, j] = row_values[j] + work.noise_share * model.noise[part + i, part + j]
+            covariance[i, j] = row_values[j] + work.noise_share * work.noise[i, j]
         covariance[i, i] += unknown
     return covariance[0, 0] + covariance[1, 1] + covariance[2, 2]
+
+
+@inlined
+def _at_tip(shift: Vector, turn: Vector, lever: Vector) -> Vector:
+    return plus(shift, 1.0, cross(turn, lever))
+
+
+@routine
+def _carry_to_tip(model: Record, work: Record, lever: Vector) -> None:
+    """Make the position's sensitivities and noise those of a point that lies at `lever` from the measured one."""
+    rows, halfway = work.sensitivity, _new_halfway().rows
+    for k in range(model.parameters):
+        turn = rows[3, k], rows[4, k], rows[5, k]
+        rows[0, k], rows[1, k], rows[2, k] = _at_tip((rows[0, k], rows[1, k], rows[2, k]), turn, lever)
+    for i in range(6):
+        shift = _at_tip(vector_at(model.noise, i, POSITION), vector_at(model.noise, i, ORIENTATION), lever)
+        halfway[0, i], halfway[1, i], halfway[2, i] = shift
+    for i in range(3):
+        put_vector(
+            work.noise, i, 0, _at_tip(vector_at(halfway, i, POSITION), vector_at(halfway, i, ORIENTATION), lever)
+        )
 
 
 @inlined
@@ -84,8 +114,8 @@ def _widest_disagreement(model: Record, work: Record, part: int) -> Vector:
     """The shift or the turn from the best chain's tool to that of the rival that differs most."""
     own, widest = _rival_pose(model, work, 0), ZERO
     for rival in range(1, model.rival_count + 1):
-        error = pose_error(own, _rival_pose(model, work, rival), part == ORIENTATION)
-        gap = error[0:3] if part == POSITION else error[3:6]
+        error = pose_error(own, _rival_pose(model, work, rival), True)
+        gap = _at_tip(error[0:3], error[3:6], vector_at(work.lever, 0, 0)) if part == POSITION else error[3:6]
         if dot(gap, gap) > dot(widest, widest):
             widest = gap
     return widest

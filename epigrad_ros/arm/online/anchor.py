@@ -1,8 +1,8 @@
-"""Find where the world went between two models of one arm, so that what was unlearned can follow it."""
+"""Find where the world went between two models of one arm, so that places, frames and tools can follow it."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Anchor:
         poses = Samples(joints, positions, orientations if model.oriented else None, np.zeros(len(joints)))
         return cls(poses, _variances(model, joints), model)
 
-    def following(self, model: Model, samples: Samples) -> tuple["Anchor", list[Change]]:
+    def following(self, model: Model, samples: Samples) -> "Followed":
         """The anchor for `model`, which was fitted to `samples`, and the changes that lead there.
 
         An arm that was learned anew may be known in one place only. The models are then compared there too, and the
@@ -48,13 +48,16 @@ class Anchor:
         if not is_sure and self.model is not None:
             anchor = Anchor.of(self.model, np.vstack([self.poses.joints[:POSES], joints]))
         changes = anchor._changes_to(model)
-        if changes == [] or (is_sure and (changes or not model.drift)):
-            return Anchor.of(model, joints), changes or []
-        return (Anchor(_carried(anchor.poses, changes), anchor.variances), changes) if changes else (self, [])
+        if changes is None:
+            misses = lengths(model.kinematics.errors(replace(anchor.poses, orientations=None)))
+            return Followed(Anchor.of(model, joints), [], float(np.median(misses)))
+        if is_sure and (changes or not model.drift):
+            return Followed(Anchor.of(model, joints), changes)
+        return Followed(Anchor(_carried(anchor.poses, changes), anchor.variances) if changes else self, changes)
 
     def _changes_to(self, model: Model) -> list[Change] | None:
-        """The few simple changes that turn the anchor's arm into that of `model`: `None` if they are one arm, and none
-        at all if it was rebuilt."""
+        """The few simple changes that turn the anchor's arm into that of `model`: none if they are one arm, and `None`
+        if it was rebuilt."""
         parts = min(self.variances.shape[1], 1 + model.oriented)
         poses = self.poses if parts == 2 else replace(self.poses, orientations=None)
         variances = (self.variances[:, :parts] + _variances(model, poses.joints)[:, :parts]) / 2
@@ -82,7 +85,7 @@ class Anchor:
             )
 
         if agree([]):
-            return None
+            return []
         sizes = {BASE: 6, TOOL: poses.outputs} | {int(joint): 1 for joint in model.kinematics.active}
         best: list[Change] = []
         while len(best) < min(len(sizes), 4) and not agree(best):
@@ -91,7 +94,7 @@ class Anchor:
             if not cost(trial) < 0.8 * cost(best):
                 break
             best = trial
-        return best if agree(best) or cost(best) < EXPLAINED * cost([]) else []
+        return best if agree(best) or cost(best) < EXPLAINED * cost([]) else None
 
     def pack(self) -> dict[str, Any]:
         return {"poses": self.poses.pack(), "variances": self.variances}
@@ -101,8 +104,16 @@ class Anchor:
         poses = Samples.unpack(section.section("poses"), width)
         variances = section.array("variances", (len(poses), poses.outputs // 3))
         if not 0 < len(poses) <= 2 * POSES or variances.min() <= 0:
-            raise EpigradError("the anchor of its unlearned places has no variance, or a wrong number of poses")
+            raise EpigradError("the anchor of its places and frames has no variance, or a wrong number of poses")
         return cls(poses, variances)
+
+
+class Followed(NamedTuple):
+    """`unexplained` is how far (m) the tool's poses have moved, if no simple changes account for that."""
+
+    anchor: Anchor
+    changes: list[Change]
+    unexplained: float = 0.0
 
 
 def _carried(poses: Samples, changes: list[Change]) -> Samples:

@@ -56,6 +56,17 @@ class Change:
         old = Samples(joints, positions, orientations if self.model.oriented else None, samples.times)
         return self.carry(old)
 
+    @property
+    def transform(self) -> Array:
+        """(4, 4), for a moved base or a new tool: what takes a pose's old numbers to its new ones. They are those in
+        the sensor's frame, or those in the measured pose."""
+        transform = np.eye(4)
+        if len(self.amounts) > 3:
+            transform[:3, :3] = Rotation.from_rotvec(self.amounts[3:]).as_matrix()
+        centre = self.model.familiarity.centre * (self.cause == BASE)
+        transform[:3, 3] = self.amounts[:3] + centre - transform[:3, :3] @ centre
+        return transform if self.cause == BASE else np.linalg.inv(transform)
+
     def slip(self, width: int) -> Array:
         """(width,): how much less each joint reads at any pose than it did."""
         return self.amounts[0] * (np.arange(width) == self.cause)

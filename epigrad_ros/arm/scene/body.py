@@ -1,18 +1,20 @@
 """The body that an arm is taken to have: spheres along the line through its learned axes, and a few landmarks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import Chain
-from epigrad_ros.arm.kinematics.record import MAX_SPHERES, POINT_WIDTH
+from epigrad_ros.arm.kinematics.record import POINT_WIDTH
 from epigrad_ros.arm.kinematics.transforms import ORIGIN, Vector, plus, pose_at, rotated, vector_at
+from epigrad_ros.arm.scene.record import ARM_SPHERES, SPHERES_A_TOOL
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined
 
 # A row of a table of points. The point lies a `SHARE` of the way from the origin of the frame `LINK` back to that of
 # the frame before it, and from there at an `OFFSET` (3,) along the axes of the frame `LINK`.
 LINK, SHARE, OFFSET = 0, 1, 2
+ON_TOOL = -1  # the `LINK` of a sphere that lies at an `OFFSET` in the measured pose
 
 # Shares of the arm's length. The links of a Panda, an iiwa and an xArm6 reach 0.14 to 0.16 from the line, and the
 # iiwa's flange 0.063 from its tool's point.
@@ -23,8 +25,8 @@ HAND_RADIUS, HAND_POINTS = 0.09, 6  # a ring around the last axis, whose turn th
 
 @dataclass(frozen=True)
 class Body:
-    """`spheres` (S, 5) run from the first axis to the tool, which is the last. Each has its radius and its distance
-    `along` the arm (S,), in metres. `length` (m) is that of the whole line."""
+    """`spheres` (S, 5) run from the first axis to the tool, whose own come last. Each has its radius and its
+    distance `along` the arm (S,), in metres. `length` (m) is that of the whole line."""
 
     spheres: Array
     radii: Array
@@ -37,18 +39,30 @@ class Body:
         """The body of `chain`, whose slides are as long as at any of `joints` (N, n). With no chain, a tool alone."""
         if chain is None:
             tool = np.array([tool_thickness or 0.0])
-            return cls(np.zeros((1, POINT_WIDTH)), tool, np.zeros(1), np.empty((0, POINT_WIDTH)), 0.0)
+            return cls(_on_tool(np.zeros((1, 3))), tool, np.zeros(1), np.empty((0, POINT_WIDTH)), 0.0)
         links = np.linalg.norm(np.diff(chain.frames_at(joints)[:, :, ORIGIN:], axis=1), axis=2).max(axis=0)
         length = max(float(links.sum()), 1e-6)
         thickness = THICKNESS * length if thickness is None else thickness
         tool_thickness = min(TOOL_THICKNESS * length, thickness) if tool_thickness is None else tool_thickness
-        spacing = max(thickness / 2, length / (MAX_SPHERES - len(links) - 2))
+        spacing = max(thickness / 2, length / (ARM_SPHERES - len(links) - 2))
         spheres, along = _line(links, spacing)
         # The spheres are a little larger, to cover the waists between them, and they narrow towards the tool.
         radii = np.minimum(np.hypot(thickness, spacing / 2), tool_thickness + length - along)
-        radii[-1] = tool_thickness
+        radii[-1], spheres[-1, LINK] = tool_thickness, ON_TOOL
         landmarks = np.vstack([_line(links, LANDMARK_SPACING * length)[0], _hand(chain, length)])
         return cls(spheres, radii, along, landmarks, length)
+
+    def with_tips(self, tips: list[Array]) -> "Body":
+        """The body with spheres as thick as its tool on the way to each of `tips` (3,), given in the measured pose."""
+        counts = [np.clip(np.linalg.norm(tip) // (self.radii[-1] + 1e-9) + 1, 1, SPHERES_A_TOOL) for tip in tips]
+        points = [tip * (k + 1) / count for tip, count in zip(tips, counts, strict=True) for k in range(int(count))]
+        radii, along = (np.pad(each, (0, len(points)), "edge") for each in (self.radii, self.along))
+        spheres = np.vstack([self.spheres, _on_tool(np.reshape(points, (-1, 3)))])
+        return replace(self, spheres=spheres, radii=radii, along=along)
+
+
+def _on_tool(offsets: Array) -> Array:
+    return np.hstack([np.tile([ON_TOOL, 0.0], (len(offsets), 1)), offsets])
 
 
 def fixed_points(offsets: Array) -> Array:
@@ -89,8 +103,9 @@ def landmark_at(model: Record, work: Record, landmark: int) -> Vector:
 
 
 @inlined
-def sphere_at(model: Record, work: Record, sphere: int) -> Vector:
+def sphere_at(scene: Record, work: Record, sphere: int) -> Vector:
     """Where a sphere's centre is (m), after `locate`."""
-    if sphere == model.sphere_count - 1:
-        return vector_at(work.tool, 0, ORIGIN)
-    return _on_the_line(model.spheres, sphere, work.frames)
+    if scene.spheres[sphere, LINK] == ON_TOOL:
+        offset = rotated(pose_at(work.tool, 0), vector_at(scene.spheres, sphere, OFFSET))
+        return plus(vector_at(work.tool, 0, ORIGIN), 1.0, offset)
+    return _on_the_line(scene.spheres, sphere, work.frames)

@@ -118,8 +118,8 @@ def depth_in_unlearned(model: Record, scene: Record, work: Record, joints: Array
         if gap <= 0:
             return STATED_DEPTH - gap, 0.0
     depth = within_margin = 0.0
-    for sphere in range(model.sphere_count if scene.box_count else 0):
-        centre = sphere_at(model, work, sphere)
+    for sphere in range(scene.sphere_count if scene.box_count else 0):
+        centre = sphere_at(scene, work, sphere)
         for box in range(scene.box_count):
             gap = box_gap(scene, box, centre)
             depth += max(scene.clearances[BINDING, box, sphere] - gap, 0.0)

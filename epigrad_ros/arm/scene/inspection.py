@@ -37,8 +37,8 @@ def place_spheres(models: Array, scenes: Array, joints: Array, centres: Array, w
     model, scene, work = models[0], scenes[0], workspace()
     for row in range(len(joints)):
         locate(model, work, joints[row])
-        for sphere in range(model.sphere_count):
-            centre = sphere_at(model, work, sphere)
+        for sphere in range(scene.sphere_count):
+            centre = sphere_at(scene, work, sphere)
             put_vector(centres[row], sphere, 0, centre)
             for box in range(len(widest)):
                 widest[box, sphere] = max(widest[box, sphere], box_gap(scene, box, centre))

@@ -10,11 +10,12 @@ import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
 from epigrad_ros.arm.kinematics.forward import locate, reading_of
-from epigrad_ros.arm.kinematics.record import INT, MAX_SPHERES, REAL, workspace
+from epigrad_ros.arm.kinematics.record import INT, REAL, workspace
 from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.arm.scene.body import sphere_at
 from epigrad_ros.arm.scene.checks import ball_gap, box_gap, joint_box_gap, joint_gap, likeness
 from epigrad_ros.arm.scene.nearness import unfamiliarity
+from epigrad_ros.arm.scene.record import MAX_SPHERES
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 
@@ -78,9 +79,9 @@ def _before_box(
         _go_to(model, move, share)
         locate(model, work, move.joints)
         skip = 1.0
-        for sphere in range(model.sphere_count):
+        for sphere in range(scene.sphere_count):
             overshoot = scene.overshoots[rules.clearances, box, sphere]
-            gap = box_gap(scene, box, sphere_at(model, work, sphere)) - scene.clearances[rules.clearances, box, sphere]
+            gap = box_gap(scene, box, sphere_at(scene, work, sphere)) - scene.clearances[rules.clearances, box, sphere]
             floor = min(gap - ROUNDING, (rules.caution > 0) * overshoot) if check == 0 else move.floors[sphere]
             if not gap >= floor:
                 return clear
@@ -163,7 +164,7 @@ def clear_share(model: Record, scene: Record, start: Array, end: Array, rules: R
     for joint in model.active[: model.active_count]:
         square += (move.travel[joint] / model.unit[joint]) ** 2
     move.length = math.sqrt(square)
-    for sphere in range(model.sphere_count if scene.box_count else 0):
+    for sphere in range(scene.sphere_count if scene.box_count else 0):
         move.speeds[sphere] = 1e-12
         for joint in range(model.width):
             move.speeds[sphere] += abs(move.travel[joint]) * scene.reach[sphere, joint]

@@ -1,10 +1,12 @@
 """The scene as the kernels read it. It is a record of its own, so that an edit of it leaves the model's alone."""
 
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS, TABLE_WIDTH
-from epigrad_ros.arm.kinematics.record import INT, MAX_AXES, MAX_SPHERES, REAL, SINGLE
+from epigrad_ros.arm.kinematics.record import INT, MAX_AXES, POINT_WIDTH, REAL, SINGLE
 from epigrad_ros.compiled import record_type
 
 MAX_REGIONS = 256
+ARM_SPHERES, MAX_TOOLS, SPHERES_A_TOOL = 64, 16, 4
+MAX_SPHERES = ARM_SPHERES + MAX_TOOLS * SPHERES_A_TOOL
 MAX_EXAMPLES = 100_000
 CLASSIFIER_FEATURES = 256
 CLASSIFIER_INPUTS = MAX_JOINTS + 3 * MAX_AXES
@@ -31,6 +33,9 @@ SCENE = record_type(
     ("example_sets", INT),
     ("example_starts", INT, (MAX_REGIONS + 1,)),
     ("example_radius", REAL),
+    # The body
+    ("sphere_count", INT),
+    ("spheres", REAL, (MAX_SPHERES, POINT_WIDTH)),
     # Boxes and spheres
     ("joint_box_count", INT),
     ("joint_boxes", REAL, (MAX_REGIONS, 2, MAX_JOINTS)),

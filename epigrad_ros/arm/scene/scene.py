@@ -42,7 +42,9 @@ class Scene:
     ) -> "Scene":
         """`probes` (N, n) are spread over all that the arm can do. Its `body` keeps `margin` metres from boxes."""
         scene, regions = cls(unlearned, model_record, blank_record(SCENE)), [entry.region for entry in unlearned]
-        put(record := scene.record[0], has_regions=bool(unlearned))
+        put(
+            record := scene.record[0], has_regions=bool(unlearned), spheres=body.spheres, sphere_count=len(body.spheres)
+        )
         if examples := [region.joints for region in regions if isinstance(region, Examples)]:
             write_balls(record, model_record[0], examples)
             write_classifiers(record, [entry.classifier for entry in unlearned if entry.classifier])
@@ -90,7 +92,7 @@ class Scene:
         put(record, reach=REACH_SAFETY * speeds.T)
 
     def _spheres_at(self, joints: Array, widest: Array) -> Array:
-        centres = np.empty((len(joints), self.model_record[0].sphere_count, 3))
+        centres = np.empty((len(joints), self.record[0].sphere_count, 3))
         place_spheres(self.model_record, self.record, writable(joints), centres, widest)
         return centres
 

@@ -64,6 +64,6 @@ class Saving:
 
     def _on_reset(self, _: Any, response: Any) -> None:
         self._state.start_from(Stored(None, {}))
-        response.success, response.message = True, "dropped all samples, unlearned places and motions"
+        response.success, response.message = True, "dropped all samples, unlearned places, tools, frames and motions"
         self._state.acknowledge("reset", "", True, response.message)
         self.soon()

@@ -10,6 +10,7 @@ from epigrad_ros.live.motions import columns_of
 from epigrad_ros.live.state import NodeState
 from epigrad_ros.motion import MotionMemory
 from epigrad_ros.msg import Acknowledgement, Count, Motion, Region, Status
+from epigrad_ros.ros import convert
 
 
 def status_of(state: NodeState) -> Any:
@@ -30,6 +31,9 @@ def status_of(state: NodeState) -> Any:
         status.rejected, status.suspects = int(report.rejected), int(report.suspects)
         status.changed, status.changes, status.change = bool(report.changed), int(report.changes), report.change
         status.drift = float(report.drift)
+        status.tools, status.frames = (
+            [convert.named_frame_of(*each) for each in named.items()] for named in (arm.tools, arm.frames)
+        )
         status.unlearned = [_region(place.name, place.region) for place in arm.unlearned]
     status.lacks = report.lacks if status.ready else state.lacks
     for name, motion in known.motions.items():

@@ -44,10 +44,10 @@ def kind_of(message: Any) -> str:
 def keep_out(state: NodeState, known: Knowledge, kind: str, message: Any) -> str:
     """Unlearn a place, and return its name."""
     arm = known.require_arm()
-    known.check_frame(message.frame_id)
+    frame = known.frame_named(message.frame_id)
     check_unused(known, message.name)
     if kind == "examples":
-        return arm.unlearn(_configurations(arm, "examples", message), message.name)
+        return arm.unlearn(convert.joint_rows_of("examples", message, arm.joint_names), message.name)
     if kind == "current_pose":
         return arm.unlearn(state.current_joints(arm.joint_names), message.name)
     if kind == "joint box":
@@ -56,31 +56,24 @@ def keep_out(state: NodeState, known: Knowledge, kind: str, message: Any) -> str
         corners = [_side(field, getattr(message, field), 3) for field in ("box_lower", "box_upper")]
         orientation = checks.vector("box_orientation", message.box_orientation or [0, 0, 0, 1], 4)
         origin = checks.vector("box_origin", message.box_origin or [0, 0, 0], 3)
-        return arm.unlearn(
-            (ToolBox if message.tool_only else Box)(corners[0], corners[1], orientation, origin), message.name
-        )
+        box = (ToolBox if message.tool_only else Box)(corners[0], corners[1], orientation, origin)
+        return arm.unlearn(box, message.name, frame)
     centre = checks.vector("sphere_centre", message.sphere_centre, 3)
     radius = checks.positive("sphere_radius", message.sphere_radius)
-    return arm.unlearn((ToolSphere if message.tool_only else Sphere)(centre, radius), message.name)
+    return arm.unlearn((ToolSphere if message.tool_only else Sphere)(centre, radius), message.name, frame)
 
 
 def forgetting(known: Knowledge, kind: str, message: Any, now: float) -> Callable[[], int]:
     """The call that forgets what the message names, and returns how many samples that was."""
     arm = known.require_arm()
     if kind == "forget_samples":
-        joints = _configurations(arm, "forget_samples", message)
+        joints = convert.joint_rows_of("forget_samples", message, arm.joint_names)
         return lambda: arm.forget(joints)
     if kind == "forget_last":
         first, last = now - checks.positive("forget_last", message.forget_last), now
     else:
         first, last = _side("forget_between", message.forget_between, 2)
     return lambda: arm.forget(between=(first, last))
-
-
-def _configurations(arm: ArmMemory, field: str, message: Any) -> Array:
-    names = message.joint_names or arm.joint_names
-    columns = convert.columns_of("joint_names", names, arm.joint_names)
-    return convert.rows_of(field, getattr(message, field), len(names), limits.MAX_EXAMPLES)[:, columns]
 
 
 def _joint_box(arm: ArmMemory, message: Any) -> JointBox:

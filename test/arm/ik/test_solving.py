@@ -59,7 +59,7 @@ def test_a_rounded_or_negated_quaternion_is_solved_as_the_unit_one(sign):
 def test_a_target_half_a_turn_from_the_start_is_not_mistaken_for_it():
     arm, memory = pair("xarm6")
     (position,), (orientation,) = arm.poses(arm.home + np.pi * np.eye(6)[5])
-    for solve in (memory.solve, memory.step):
+    for solve in (memory.solve, functools.partial(memory.step, max_step=4.0)):
         assert reaches(arm, solve(position, orientation, arm.home).joints, position, orientation).all()
 
 

@@ -118,7 +118,8 @@ def test_twenty_laps_of_a_circle_repeat_their_joints(freely, orientation, call):
 @pytest.mark.parametrize("freely", [True, False])
 def test_a_cycle_through_three_points_repeats_and_touches_nothing(freely):
     arm, memory = above_the_floor()
-    laps = cycled((memory if freely else learned(arm)).step, THREE_POINTS, None, arm.home, 30)
+    long_step = functools.partial((memory if freely else learned(arm)).step, max_step=4.0)
+    laps = cycled(long_step, THREE_POINTS, None, arm.home, 30)
     assert np.abs(laps[-1] - laps[9]).max() < 0.02
     assert not touches(arm, along(laps[:10].reshape(-1, 7))).any()
 
