@@ -32,13 +32,14 @@ class Solver:
     most_queries: int | None = None  # for a slow solver
 
 
-def toolbox(chain: ETS, oriented: bool = True) -> Solver:
-    """Robotics Toolbox's Levenberg-Marquardt in C++, with a tolerance that meets 0.1 mm."""
-    mask = np.repeat([1.0, oriented], 3)
+def toolbox(chain: ETS, weights: Any = (1, 1, 1, 1, 1, 1), tolerance: float = 5e-11) -> Solver:
+    """Robotics Toolbox's Levenberg-Marquardt in C++. The default `tolerance`, on half the weighted squares, meets
+    0.1 mm."""
+    mask = np.array(weights, float)
 
     def arguments(queries: Queries) -> list[tuple[Any, ...]]:
         rows = zip(queries.matrices(), queries.starts, strict=True)
-        return [(pose, start, 30, 100, 5e-11, mask, True, 0.1) for pose, start in rows]
+        return [(pose, start, 30, 100, tolerance, mask, True, 0.1) for pose, start in rows]
 
     return Solver("Robotics Toolbox ik_LM", chain.ik_LM, arguments, lambda result, _: result.q)
 

@@ -189,7 +189,7 @@ def with_joint_errors(name: str) -> Row:
     elements = ETS(ET.SE3(chain.links[0]))
     for column, link in zip(chain.columns, chain.links[1:], strict=True):
         elements = elements * ET.Rz(qlim=memory.limits[column]) * ET.SE3(link)
-    peer = ik_peers.toolbox(elements, oriented)
+    peer = ik_peers.toolbox(elements, np.repeat([1, oriented], 3))
     theirs = microseconds(peer, Queries(*chain.poses(goals), np.ascontiguousarray(starts[:, chain.columns]))).mean()
     return Row(
         "solve", "library", f"{name} with its joint errors, warm, mean", 1e6 * ours, "µs", peer.name, theirs, "1.5x"

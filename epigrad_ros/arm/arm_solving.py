@@ -1,6 +1,5 @@
 """The methods by which an `ArmMemory` answers inverse kinematics. Each takes the options of a `Task`."""
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -10,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from epigrad_ros import checks
 from epigrad_ros.arm.arguments import checked_batch
-from epigrad_ros.arm.ik.acceptance import INVALID, UNREACHABLE
-from epigrad_ros.arm.ik.batches import MAX_STEP, NOTHING, entry_point, follow, solution_of, stepping
+from epigrad_ros.arm.ik.acceptance import UNREACHABLE
+from epigrad_ros.arm.ik.batches import MAX_STEP, follow, solution_of, stepping
 from epigrad_ros.arm.ik.every_branch import MAX_BRANCHES
-from epigrad_ros.arm.ik.figures import FIGURES
+from epigrad_ros.arm.ik.figures import FIGURES, STATUS
 from epigrad_ros.arm.ik.goal import options, padded
 from epigrad_ros.arm.ik.task import Task, options_of
 from epigrad_ros.arm.planning import plan_to_joints, plan_to_pose
@@ -27,9 +26,9 @@ from epigrad_ros.errors import EpigradError
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-REMEMBERED_TASKS = 64
+RECENT_TASKS = 16
 _ONE_TARGET, _EVERY_BRANCH = "one target", "every branch"  # what options are for; a number stands for a step that long
-_PLAIN, _SOLVED, _record, _contiguous = options(), Status.SOLVED, tuple.__new__, np.ascontiguousarray
+_PLAIN, _SOLVED, _record = options(), Status.SOLVED, tuple.__new__
 
 
 class ArmSolving(Stateful):
@@ -45,7 +44,8 @@ class ArmSolving(Stateful):
         """Joints that put the tool at a target, found from `start`: by default `rest`, or the middle of the range."""
         state = self._state
         shared = self._options(state.snapshot, task) if task else _PLAIN
-        return self._solve(state, shared, position, orientation, start, None)
+        found = state.snapshot.solver(shared, position, orientation, start)
+        return found if type(found) is Solution else self._go_on(state, shared, position, orientation, start, found)
 
     def step(
         self,
@@ -72,7 +72,12 @@ class ArmSolving(Stateful):
         if previous is not None:
             before = padded(checks.vector("previous", previous, self._width))
             shared = options(shared, has_previous=True, previous=before)
-        return self._solve(state, shared, position, orientation, start, task)
+        found = state.snapshot.solver(shared, position, orientation, start)
+        if type(found) is Solution:
+            return found
+        if found is not None and found[0][STATUS] != UNREACHABLE:
+            return solution_of(found[0], found[1], state.snapshot.start if start is None else start, "")
+        return self._go_on(state, self._options(state.snapshot, task), position, orientation, start, found, True)
 
     def solve_all(
         self,
@@ -85,13 +90,15 @@ class ArmSolving(Stateful):
         says why."""
         snapshot = self._state.ready_snapshot()
         shared = self._options(snapshot, task, _EVERY_BRANCH)
-        answers, figures = np.empty((MAX_BRANCHES, self._width)), np.empty((MAX_BRANCHES, FIGURES))
-        begin = snapshot.start if start is None else start
-        found = self._run(snapshot, shared, position, orientation, begin, answers.ravel(), figures.ravel())
+        answers, figures = np.empty(MAX_BRANCHES * self._width), np.empty(MAX_BRANCHES * FIGURES)
+        found = snapshot.solver(shared, position, orientation, start, answers, figures)
         if found is None:
-            checked_batch(snapshot, shared, *_one_target(position, orientation), start)
-            raise EpigradError("the target and the start are too large")
-        rows = zip(figures[: int(found[1])].tolist(), answers, strict=False)
+            self._go_on(self._state, shared, position, orientation, start, None)  # names what is wrong
+        rows = zip(
+            figures[: int(found[0][1]) * FIGURES].reshape(-1, FIGURES).tolist(),
+            answers.reshape(MAX_BRANCHES, -1),
+            strict=False,
+        )
         return [_record(Solution, (True, _SOLVED, joints, joints, row[1], row[2], "", row[3])) for row, joints in rows]
 
     def solve_many(
@@ -152,10 +159,12 @@ class ArmSolving(Stateful):
         return plan if state.snapshot.ready else replace(plan, message=state.not_ready)
 
     def _options(self, snapshot: Snapshot, task: Mapping[str, Any], purpose: str | float = _ONE_TARGET) -> Array:
-        remembered, key = snapshot.task_options, (purpose, *task.items())
+        recent = snapshot.recent_tasks
         try:
-            return remembered[key]
-        except (KeyError, TypeError):
+            for known, its_purpose, shared in recent:
+                if known == task and its_purpose == purpose:
+                    return shared
+        except ValueError:  # an array stands where a number should
             pass
         names = task.get("tool", ""), task.get("frame", "")
         if not snapshot.ready:  # nothing will be solved, and the learned ones may yet come
@@ -167,59 +176,22 @@ class ArmSolving(Stateful):
             shared = options(shared, every_branch=True)
         elif not isinstance(purpose, str):
             shared = stepping(shared, checks.positive("max_step", purpose))
-        if len(remembered) >= REMEMBERED_TASKS:
-            remembered.clear()
-        with contextlib.suppress(TypeError):  # a value such as an array, which is no key
-            remembered[key] = shared
+        if all(isinstance(value, str | int | float | None) for value in task.values()):  # or it might change
+            recent[:] = [(dict(task), purpose, shared), *recent[: RECENT_TASKS - 1]]
         return shared
 
-    def _run(
-        self,
-        snapshot: Snapshot,
-        shared: Array,
-        position: Any,
-        orientation: Any,
-        start: Any,
-        joints: Array,
-        table: Array,
-    ) -> tuple[Any, ...] | None:
-        """The kernel's figures for one target, or `None` for bad input. It checks the numbers; this checks shapes."""
-        try:
-            place, begin = _contiguous(position, float), _contiguous(start, float)
-            turn = NOTHING if orientation is None else _contiguous(orientation, float)
-        except (TypeError, ValueError, OverflowError):
-            return None
-        if place.shape != (3,) or begin.shape != (self._width,) or not snapshot.ready:
-            return None
-        if turn is not NOTHING and not (turn.shape == (4,) and snapshot.oriented):
-            return None
-        figures = entry_point()(snapshot.record, snapshot.scene.record, shared, place, turn, begin, joints, table)
-        return None if figures[0] == INVALID else figures
-
-    def _solve(
-        self, state: State, shared: Array, position: Any, orientation: Any, start: Any, step: Mapping[str, Any] | None
+    def _go_on(
+        self, state: State, task: Array, position: Any, orientation: Any, start: Any, found: Any, is_step: bool = False
     ) -> Solution:
-        """`step` is the task, if this is one."""
-        snapshot, joints = state.snapshot, np.empty(self._width)
-        begin = snapshot.start if start is None else start
-        figures = self._run(snapshot, shared, position, orientation, begin, joints, NOTHING)
-        if figures is not None and not figures[0]:
-            return _record(Solution, (True, _SOLVED, joints, joints, figures[1], figures[2], "", figures[3]))
-        if figures is not None and step is not None and figures[0] != UNREACHABLE:
-            return solution_of(figures, joints, begin, "")
-        task = shared if step is None else self._options(snapshot, step)
-        batch = checked_batch(snapshot, task, *_one_target(position, orientation), start)
-        if figures is not None:
-            batch.answers[0], batch.figures[0] = joints, figures
-            if step is None:
-                batch.retry_unreached(self._time_budget)
-            else:
+        """After a first call that has `found` no plain success: name bad input, try further, and explain a failure."""
+        turn = None if orientation is None else checks.vector("orientation", orientation, 4)
+        batch = checked_batch(state.snapshot, task, checks.vector("position", position, 3), turn, start)
+        if found is not None:
+            batch.figures[0], batch.answers[0] = found
+            if is_step:
                 batch.explain_failed_step(0.0)
-        elif snapshot.ready:
-            raise EpigradError("the target and the start are too large")
+            else:
+                batch.retry_unreached(self._time_budget)
+        elif state.snapshot.ready:
+            raise EpigradError(f"the target and the start add up to more than {checks.LARGEST:g}")
         return solution_of(batch.figures[0].tolist(), batch.answers[0], batch.starts[0], lacks_of(state.history))
-
-
-def _one_target(position: ArrayLike, orientation: ArrayLike | None) -> tuple[Array, Array | None]:
-    turn = None if orientation is None else checks.vector("orientation", orientation, 4)
-    return checks.vector("position", position, 3), turn

@@ -15,6 +15,7 @@ from epigrad_ros.arm.frames.prediction import mounted
 from epigrad_ros.arm.ik.closed_form import write_closed_form
 from epigrad_ros.arm.ik.goal import TOLERANCE
 from epigrad_ros.arm.ik.seeds import SeedPool
+from epigrad_ros.arm.ik.single import Solver, solver_for
 from epigrad_ros.arm.kinematics.chain import Chain, split_poses
 from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
 from epigrad_ros.arm.kinematics.joint_space import UNBOUNDED
@@ -82,9 +83,13 @@ class Snapshot:
         return Named("frame", self.places.frames, self.model if self.ready else None)
 
     @cached_property
-    def task_options(self) -> dict[tuple[Any, ...], Array]:
-        """The kernel's options for the tasks that were asked for last; writing them takes longer than a solve."""
-        return {}
+    def recent_tasks(self) -> list[tuple[Any, Any, Array]]:
+        """Each with its purpose and the kernel's options for it; writing those takes longer than a solve."""
+        return []
+
+    @cached_property
+    def solver(self) -> Solver:
+        return solver_for(self.record, self.scene.record, self.oriented, self.start) if self.ready else lambda *_: None
 
     def predict(self, joints: Array, tool: Frame = IDENTITY, frame: Frame = IDENTITY) -> Prediction:
         """Where the tip of `tool` is in `frame`, at each row of `joints` (N, n)."""

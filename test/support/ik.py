@@ -26,6 +26,24 @@ INDUSTRIAL = (
     Segment("wrist", Y, (0.08, 0, 0), 2.1),
     Segment("flange_roll", X, (0, 0, 0), 3.1),
 )
+# A UR5: three parallel axes, and a wrist whose axes do not meet in one point.
+COBOT = (
+    Segment("shoulder_pan", Z, (0, 0.136, 0.089), 2 * np.pi),
+    Segment("shoulder_lift", Y, (0.425, -0.12, 0), 2 * np.pi),
+    Segment("elbow", Y, (0.392, 0, 0), np.pi),
+    Segment("wrist_1", Y, (0, 0.093, 0), 2 * np.pi),
+    Segment("wrist_2", Z, (0, 0, -0.095), 2 * np.pi),
+    Segment("wrist_3", Y, (0, 0.082, 0), 2 * np.pi),
+)
+# Five servos. The tool's z lies along the last axis, and in the plane of the arm.
+HOBBY = (
+    Segment("shoulder_pan", Z, (0.03, 0, 0.11), 1.9),
+    Segment("shoulder_lift", Y, (0.028, 0, 0.14), 1.7),
+    Segment("elbow", Y, (0, 0, 0.135), 1.7),
+    Segment("wrist_flex", Y, (0, 0, 0.06), 1.7),
+    Segment("wrist_roll", Z, (0, 0, 0.1), 2.7),
+)
+SEGMENTS = {"industrial": INDUSTRIAL, "cobot": COBOT, "hobby": HOBBY}
 
 
 def random_segments(count: int) -> list[Segment]:
@@ -39,14 +57,14 @@ def random_segments(count: int) -> list[Segment]:
 
 @contextlib.contextmanager
 def open_arm(name: str) -> Iterator[tuple[SimulatedArm, Path]]:
-    """An arm and its URDF file: one of the simulator's rigid models, "industrial", or "<number> joints"."""
+    """An arm and its URDF file: one of the simulator's rigid models, one of `SEGMENTS`, or "<number> joints"."""
     if name in MODELS:
         with SimulatedArm(name) as arm:
             yield arm, bundled(MODELS[name].urdf)
         return
     with tempfile.TemporaryDirectory() as folder:
         urdf = Path(folder, "arm.urdf")
-        urdf.write_text(serial_urdf(INDUSTRIAL if name == "industrial" else random_segments(int(name.split()[0]))))
+        urdf.write_text(serial_urdf(SEGMENTS.get(name) or random_segments(int(name.split()[0]))))
         with SimulatedArm(urdf) as arm:
             yield arm, urdf
 

@@ -35,9 +35,6 @@ class Frame:
     lost: bool = False
     anchored: bool = False
 
-    def __post_init__(self) -> None:
-        self.position.flags.writeable = self.orientation.flags.writeable = False
-
     @classmethod
     def checked(cls, position: ArrayLike, orientation: ArrayLike | None) -> "Frame":
         place = checks.finite("position", checks.vector("position", position, 3), FURTHEST).copy()
@@ -60,7 +57,7 @@ class Frame:
 
     @property
     def rotation(self) -> Rotation:
-        return Rotation.from_quat(self.orientation.copy())
+        return Rotation.from_quat(self.orientation)
 
     @property
     def matrix(self) -> Array:
@@ -97,7 +94,7 @@ class Frame:
         if min(shift, turn) < 0:
             raise EpigradError("one of its tools or frames has a negative variance")
         flags = section.value("lost", bool), section.value("anchored", bool)
-        return cls(position.copy(), orientation.copy(), (shift, turn), *flags)
+        return cls(position, orientation, (shift, turn), *flags)
 
 
 IDENTITY = Frame.checked((0, 0, 0), None)

@@ -1,6 +1,7 @@
 """The tools and frames of one snapshot, by their names."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from epigrad_ros.arm.calibration.model import Model
@@ -34,7 +35,8 @@ class Named:
         return [*[self.learned_name] * has_axes, *self.stored]
 
     def all(self) -> dict[str, Frame]:
-        return {name: self._find(name) for name in self.names}
+        """Copies, which a caller may change."""
+        return {name: deepcopy(self._find(name)) for name in self.names}
 
     def usable(self, name: str) -> Frame:
         """The one of this `name`, which is empty for the measured point or the sensor's frame."""

@@ -18,7 +18,7 @@ def mounted(tips: Prediction, noise: Array, tool: Frame, frame: Frame) -> Predic
     if tips.orientation is not None:
         measured = Rotation.from_quat(tips.orientation)
         orientation = (back * measured * tool.rotation).as_quat(canonical=True)
-        swings = np.cross(measured.apply(tool.position.copy())[:, None], np.eye(3))
+        swings = np.cross(measured.apply(tool.position)[:, None], np.eye(3))
         carried = np.dstack([np.broadcast_to(np.eye(3), swings.shape), swings])
         aleatoric = carried @ noise @ carried.transpose(0, 2, 1)
     added, axes = (tool.variances[0] + frame.variance_at(position))[:, None, None] * np.eye(3), back.as_matrix()

@@ -1,19 +1,15 @@
 """Drive the solver's kernel: share rows between cores, go on with failures while time allows, and explain them."""
 
-import functools
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from epigrad_ros.arm.ik import solver
 from epigrad_ros.arm.ik.acceptance import DISCONTINUOUS, NEAREST, NOT_READY, POSITION_ONLY, SOLVED, UNREACHABLE
 from epigrad_ros.arm.ik.figures import (
     FAMILIARITY,
@@ -23,29 +19,17 @@ from epigrad_ros.arm.ik.figures import (
     STATUS,
     UNCERTAINTY,
 )
-from epigrad_ros.arm.ik.goal import ATTEMPTS_A_ROUND, OPTIONS, options, padded
-from epigrad_ros.arm.kinematics.record import MODEL
+from epigrad_ros.arm.ik.goal import ATTEMPTS_A_ROUND, options, padded
+from epigrad_ros.arm.ik.single import NOTHING
+from epigrad_ros.arm.ik.solver import MUCH_CLOSER, entry_point
 from epigrad_ros.arm.results import Solution, Solutions, Status
-from epigrad_ros.arm.scene.record import SCENE
 from epigrad_ros.arm.snapshot import Snapshot
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import JIT
 
 MAX_ATTEMPTS = 512
 MAX_STEP = 0.5  # rad that a joint may move in one step, by default
 ROWS_A_THREAD = 64  # fewer take less time than starting a thread
-NOTHING = np.empty(0)
 STATUSES = tuple(Status)
-
-
-@functools.cache
-def entry_point() -> Callable[..., Any]:
-    """`solver.solve_rows` without numba's check of the argument types, which takes as long as a step of the descent.
-
-    Every array after the three records must be one-dimensional, contiguous and of float64.
-    """
-    signature = *(numba.from_dtype(record)[::1] for record in (MODEL, SCENE, OPTIONS)), *[numba.float64[::1]] * 5
-    return solver.solve_rows.compile(signature) if JIT else solver.solve_rows  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -125,7 +109,7 @@ class Batch:
                 break
             retry, attempts = self[rows], {"first_attempt": first, "last_attempt": first + ATTEMPTS_A_ROUND}
             retry.run_on_all_cores(options(self.task, check_move=check_move, **attempts))
-            is_closer = (retry.misses < solver.MUCH_CLOSER * self[rows].misses) & (retry.codes == self.codes[rows])
+            is_closer = (retry.misses < MUCH_CLOSER * self[rows].misses) & (retry.codes == self.codes[rows])
             better = is_closer | (retry.codes == SOLVED) | (~retry.unreached & (self.codes[rows] == UNREACHABLE))
             self.answers[rows[better]], self.figures[rows[better]] = retry.answers[better], retry.figures[better]
             rows = rows[self.unreached[rows]]

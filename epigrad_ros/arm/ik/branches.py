@@ -29,7 +29,7 @@ from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 
 JUMP = 0.9  # rad; a move shorter than this in every joint may pass through a singularity, to another branch
-AT_SINGULARITY = 0.01  # the sine within which a configuration belongs to the branches on both sides
+AT_SINGULARITY = 0.003  # the sine within which a configuration belongs to the branches on both sides
 OTHER_BRANCH = 100.0  # added to the distance of a configuration on another branch than the start's
 OFFSET_ROUNDS = 3  # in which the last angle of an offset wrist is guessed anew
 # What a descent may still make up, for an exact closed form and for an offset wrist.
@@ -127,11 +127,24 @@ def seed_branch(model: Record, goal: Record, branches: Record, branch: int, join
 
 
 @inlined
+def _is_starts_branch(branches: Record, branch: int) -> bool:
+    """Each bit of a `branch` stands for the negative side of a singularity."""
+    agrees = True
+    for i in range(3):
+        agrees &= branches.start_sides[0, i] * (-1.0 if branch >> i & 1 else 1.0) > -AT_SINGULARITY
+    return agrees
+
+
+@inlined
 def rank_branches(model: Record, goal: Record, branches: Record) -> None:
-    """Write each branch's seed and its `branch_cost`, which is infinite if it has none. Follows `aim`."""
+    """Write each branch's seed and its `branch_cost`, which is infinite if it has none. Follows `aim`.
+
+    An offset wrist gets a seed on the start's branch only. For the others, a remembered one is as good and quicker.
+    """
     for branch in range(BRANCHES):
         seed, branches.costs[branch] = branches.seeds[branch], np.inf
-        if seed_branch(model, goal, branches, branch, seed):
+        is_wanted = model.closed_form == EXACT or _is_starts_branch(branches, branch)
+        if is_wanted and seed_branch(model, goal, branches, branch, seed):
             branches.costs[branch] = _cost(model, goal, branches, seed, sides_of(model, branches.angles))
 
 

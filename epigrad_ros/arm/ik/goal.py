@@ -20,6 +20,7 @@ from epigrad_ros.checks import LARGEST, QUATERNION_SLACK, Array
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type
 
 TOLERANCE = (5e-6, 5e-5)  # metres and radians, of the model from the target
+AMPLY_WITHIN = 0.05  # share of a tolerance that the user gave, at which a descent has arrived
 ATTEMPTS_A_ROUND = 64  # between two looks at the clock
 HALF_TURN = 2.0  # the largest miss of an orientation, as `2 sin(θ/2)`
 
@@ -106,8 +107,9 @@ def set_options(model: Record, goal: Record, shared: Record, oriented: bool) -> 
     for part in range(2):
         accepted = shared.tolerances[part] or model.accepted_miss[1 if must_fit else 0, part]
         goal.accepted_miss[part], goal.added_variance[part] = accepted, 0.0
-        goal.tolerance[part] = min(TOLERANCE[part], accepted)
-        goal.close_enough[part] = min(model.own_error[part], accepted)
+        given = 0.0 if goal.position_first else shared.tolerances[part]
+        goal.tolerance[part] = min(max(TOLERANCE[part], AMPLY_WITHIN * given), accepted)
+        goal.close_enough[part] = given or min(model.own_error[part], accepted)
     for joint in range(model.width):
         goal.rest[joint] = reading_of(model, shared.rest, joint) if shared.has_rest else model.rest[joint]
 

@@ -25,7 +25,7 @@ from epigrad_ros.arm.scene.nearness_fit import unfamiliarities
 from epigrad_ros.arm.scene.record import SEEDS
 from epigrad_ros.arm.scene.scene import Scene
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import Record, inlined, on_stack, put, record_type, routine
+from epigrad_ros.compiled import Record, inlined, on_stack, put, record_type
 
 PERTURBED_STARTS = 8  # tried around a start that is close to the target, before any remembered seed
 PERTURBATION = 0.06  # rad for each of them so far
@@ -73,7 +73,7 @@ def _seed_turns(poses: Array, seed: int, a: Vector) -> Vector:
     return plus(across, SINGLE(1), plus(a, SINGLE(1), across))
 
 
-@routine
+@inlined
 def rank_seeds(model: Record, scene: Record, goal: Record, ranking: Record) -> None:
     """Score each remembered seed by how close its pose is to the target, and its joints to the start."""
     poses, costs, target = scene.seed_poses, ranking.costs, pose_at(goal.target, 0)

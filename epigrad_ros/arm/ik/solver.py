@@ -1,5 +1,11 @@
 """The one kernel of inverse kinematics: for single targets, batches, paths and every branch."""
 
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
 import numpy as np
 
 from epigrad_ros.arm.ik.acceptance import (
@@ -18,16 +24,35 @@ from epigrad_ros.arm.ik.compromise import compromise, keep_bent
 from epigrad_ros.arm.ik.descent import keeps_mimic_limits
 from epigrad_ros.arm.ik.every_branch import every_branch
 from epigrad_ros.arm.ik.figures import Figures, finish, put_figures
-from epigrad_ros.arm.ik.goal import longest_move, new_answer, new_goal, set_options, set_target
-from epigrad_ros.arm.ik.residual import is_within, locate_answer
+from epigrad_ros.arm.ik.goal import OPTIONS, longest_move, new_answer, new_goal, set_options, set_target
+from epigrad_ros.arm.ik.residual import is_within, locate_answer, squared_size
 from epigrad_ros.arm.ik.search import search
 from epigrad_ros.arm.kinematics.forward import copy
-from epigrad_ros.arm.kinematics.record import workspace
+from epigrad_ros.arm.kinematics.record import MODEL, workspace
 from epigrad_ros.arm.kinematics.uncertainty import POSITION, epistemic
+from epigrad_ros.arm.scene.record import SCENE
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import Record, lean_kernel, routine
+from epigrad_ros.compiled import JIT, Record, inlined, lean_kernel, routine
 
 MUCH_CLOSER = 0.64  # share of the squared miss of the closest pose on the start's branch, below which another is taken
+LEAST_MOVE = 0.02  # rad that a step towards the nearest pose may always take
+STRETCH, TRAVEL = 2.0, 3.0  # the terms of `_worthwhile_move`
+
+
+@inlined
+def _worthwhile_move(gain: float) -> float:
+    """How far (rad) a joint may move in a step that brings the tool closer by `gain`, in radians and workspace sizes.
+
+    An arm that is almost stretched needs the square root.
+    """
+    return STRETCH * math.sqrt(max(gain, 0.0)) + TRAVEL * max(gain, 0.0)
+
+
+@inlined
+def _miss_at(model: Record, goal: Record, work: Record, answer: Record, joints: Array) -> float:
+    copy(joints, answer.joints, model.width)
+    locate_answer(model, goal, work, answer)
+    return math.sqrt(squared_size(model, answer.miss))
 
 
 @routine
@@ -47,11 +72,14 @@ def _come_close(
     copy(answer.joints, other.joints, model.width)
     other_miss = np.inf if goal.on_path else compromise(model, goal, work, other, True)
     copy(goal.start, answer.joints, model.width)
+    most = goal.max_step
     if other_miss < MUCH_CLOSER * compromise(model, goal, work, answer, True):
         copy(other.joints, answer.joints, model.width)
     elif goal.on_path and not is_within(answer, goal.accepted_miss):
+        gain = -math.sqrt(squared_size(model, answer.miss))
         keep_bent(model, goal, work, answer, posture)
-    share = (1 - 1e-9) * goal.max_step / longest_move(model, goal, answer.joints)
+        most = min(most, _worthwhile_move(gain + _miss_at(model, goal, work, other, goal.start)) + LEAST_MOVE)
+    share = (1 - 1e-9) * most / longest_move(model, goal, answer.joints)
     for joint in model.active[: model.active_count if share < 1 else 0]:
         answer.joints[joint] = goal.start[joint] + share * (answer.joints[joint] - goal.start[joint])
     locate_answer(model, goal, work, answer)
@@ -98,6 +126,9 @@ def solve_rows(
             return SOLVED, float(count), 0.0, 0.0, 0.0, 0.0
         if goal.on_path and not row:
             copy(goal.rest if shared.has_rest else goal.start, posture, width)
+        if goal.on_path and shared.nearest:
+            most = _worthwhile_move(_miss_at(model, goal, work, answer, goal.start)) + LEAST_MOVE
+            goal.max_step = min(shared.max_step, most)
         penalty = search(
             model, scene, goal, work, answer, shared.first_attempt, 0 if forbidden else shared.last_attempt
         )
@@ -110,3 +141,13 @@ def solve_rows(
         if goal.on_path and status != SOLVED and status != NEAREST:
             break
     return found
+
+
+@functools.cache
+def entry_point() -> Callable[..., Any]:
+    """`solve_rows` without numba's check of the argument types, which takes as long as a step of the descent.
+
+    Every array after the three records must be one-dimensional, contiguous and of float64.
+    """
+    signature = *(numba.from_dtype(record)[::1] for record in (MODEL, SCENE, OPTIONS)), *[numba.float64[::1]] * 5
+    return solve_rows.compile(signature) if JIT else solve_rows  # type: ignore[attr-defined]
