@@ -86,6 +86,7 @@ def rows() -> Iterator[Row]:
                 ours = (command, memory, source, "-o", folder / f"{command}.csv")
                 yield from compare(case, ours, "pandas, reading and writing", copying, large)
         one = (("solve", memory, 0.4, 0.1, 0.5), ("predict", memory, *arm.home), ("info", memory), ("export", memory))
+        one += (("solve", memory, 0.4, 0.1, 0.5, 1, 0, 0, 0, "--all"), ("tool", memory, "pen", 0, 0, 0.1))
         for ours in one:
             yield from compare("one answer", ours, "import numba and SciPy", (LIBRARIES,))
     yield from bag_rows(10, "MCAP", ("30 s", "1 GB"))

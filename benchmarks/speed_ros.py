@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import rclpy
-from epigrad_ros.msg import NextState, Unlearn
-from epigrad_ros.srv import Plan, Predict, SampleTrajectory, SolveIk, Suggest
+from epigrad_ros.msg import NextState, Task, Unlearn
+from epigrad_ros.srv import Plan, Predict, SampleTrajectory, SetFrame, SolveAll, SolveIk, SolveMany, Suggest
 from rclpy.executors import SingleThreadedExecutor
 from support.motion_tasks import swings
 from support.processes import TIMEOUT, wait_for
@@ -22,6 +22,7 @@ from support.ros.messages import demonstration, ik_request, joint_state, path_re
 from trajectory_msgs.msg import JointTrajectory
 
 from benchmarks.harness import Row, time_calls
+from epigrad_ros.ros import convert
 from epigrad_ros.ros.client import NODE, SERVICES
 from epigrad_ros.ros.convert import configurations_of
 from epigrad_ros.ros.runtime.isolation import Child, start_node
@@ -121,6 +122,13 @@ def _other_services(client: Client, watch: Stopwatch, body: SimulatedArm) -> Ite
     for count in (100, 10_000):
         line = body.poses(body.home + np.linspace(0, 0.3, count)[:, None])
         cases.append(("solve_path", f"{count:,} targets", path_request(*line, body.home), 2 + 2000 // count))
+        many = SolveMany.Request(targets=cases[-1][2].targets, start=joint_state(body.home))
+        cases.append(("solve_many", f"{count:,} targets", many, 2 + 2000 // count))
+    one = {"target": stamped_pose(line[0][-1], line[1][-1], "learned_base"), "start": joint_state(body.home)}
+    one["target"].pose.position.z -= 0.333  # the height of the Panda's shoulder
+    cases.append(("solve_ik", "a free axis and a frame", SolveIk.Request(task=Task(free="z"), **one), 200))
+    cases.append(("solve_all", "seven joints", SolveAll.Request(**one), 50))
+    cases.append(("set_tool", "an offset", SetFrame.Request(name="pen", pose=convert.pose_of([0, 0, 0.01])), 20))
     detour = Plan.Request(start=joint_state(body.home), goal=joint_state(body.home + 2.5 * np.eye(len(body.home))[0]))
     client.unlearn(name="pillar", box_lower=[0.05, 0.3, 0.0], box_upper=[0.15, 0.4, 1.0])
     with watch.service("epigrad/plan", Plan) as timed:

@@ -65,7 +65,7 @@ class NodeClient(ABC):
         self.wait(f"the service {server}/{name}", client.service_is_ready)
         return client
 
-    def call(self, name: str, request: Any = None, kind: Any = None, server: str = "epigrad", **fields: Any) -> Any:
+    def call(self, name: str, /, request: Any = None, kind: Any = None, server: str = "epigrad", **fields: Any) -> Any:
         """The response to `request`, or to a request with these `fields`."""
         client = self.service(name, kind, server)
         response = client.call_async(request or client.srv_type.Request(**fields))

@@ -77,7 +77,7 @@ def task_of(message: Any, frame: str) -> dict[str, Any]:
 
 def named_frame_of(name: str, frame: Frame) -> Any:
     spreads = {"uncertainty": frame.uncertainty, "orientation_uncertainty": frame.orientation_uncertainty}
-    return NamedFrame(name=name, pose=pose_of(frame.position, frame.orientation), lost=bool(frame.lost), **spreads)
+    return NamedFrame(name=name, pose=pose_of(frame.position, frame.orientation), lost=frame.lost, **spreads)
 
 
 def columns_of(field: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:

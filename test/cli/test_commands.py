@@ -4,17 +4,19 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from matplotlib.image import imread
-from support import trust
+from support import arms, trust
 from support.arms import miss
 from support.bags import on_topics, write_bag
 from support.scenes import learned_freely, world
 from support.streams import messages
 from support.tables import write_table
+from support.tasks import pivoting, tips
 
 from epigrad_ros import ArmMemory, MotionMemory
 from epigrad_ros.cli import main
@@ -335,3 +337,65 @@ for command in {commands}:
     assert not main(command.split(), standalone_mode=False)"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_tip_and_a_frame_are_set_found_used_and_removed(xarm6):
+    tip, exact, names = np.array([0.01, 0.02, 0.1]), arms.learned(xarm6), xarm6.joint_names
+    exact.set_tool("pen", tip)
+    write_table(Path("pivot.csv"), names, pivoting(exact, "pen", [0.4, 0, 0.2], 6, np.random.default_rng(0)))
+    corners = [[0.3, 0, 0.1], [0.3, 0.2, 0.1], [0.2, 0.1, 0.1]]
+    write_table(
+        Path("corners.csv"), names, np.degrees(exact.solve_many(corners, [[1, 0, 0, 0]] * 3, tool="pen").joints)
+    )
+
+    assert "Uncertainty" in epigrad("tool", "arm.npz", "pen", "--touch", "pivot.csv").stdout
+    table = answer("frame", "arm.npz", "table", "--touch", "corners.csv", "--tool", "pen", "--angle-unit", "deg")
+    assert table["position"] == pytest.approx(corners[0], abs=5e-4)
+    epigrad(
+        "frame",
+        "arm.npz",
+        "tray",
+        50,
+        -20,
+        0,
+        0,
+        0,
+        90,
+        "--parent",
+        "table",
+        "--length-unit",
+        "mm",
+        "--angle-unit",
+        "deg",
+    )
+    task = "--tool", "pen", "--frame", "tray"
+    joints = answer("solve", "arm.npz", -0.01, 0, 0.05, 1, 0, 0, 0, "--free", "z", *task)["joints"]
+    assert tips(xarm6, joints, tip)[0] == pytest.approx([0.33, 0.05, 0.15], abs=1e-3)
+    assert answer("predict", "arm.npz", *joints, *task)["position"] == pytest.approx([-0.01, 0, 0.05], abs=1e-5)
+    assert "learned_base, table, tray" in epigrad("info", "arm.npz").stdout
+    assert "1 tool, 2 frames" in epigrad("learn", "train.csv", "-o", "arm.npz", fails=True).stderr
+    epigrad("tool", "arm.npz", "pen", "--remove")
+    assert "no tool 'pen'" in epigrad("solve", "arm.npz", 0, 0, 0.05, *task, fails=True).stderr
+    assert list(answer("info", "arm.npz")["tools"]) == ["learned_wrist"]
+    for wrong in ("tool", "pen"), ("frame", "f", 0, 0, 0, "--touch", "corners.csv"), ("tool", "pen", "pivot.csv"):
+        epigrad(wrong[0], "arm.npz", *wrong[1:], fails=2)
+
+
+def test_every_branch_the_nearest_pose_and_tolerances_are_offered(xarm6):
+    target = 0.4, 0.1, 0.3, 1, 0, 0, 0
+    branches = answer("solve", "arm.npz", *target, "--all")
+    assert len(branches) > 1
+    assert max(miss(xarm6, each["joints"], target[:3])[0] for each in branches) < 1e-3
+    assert len(epigrad("solve", "arm.npz", *target, "--all").stdout.splitlines()[0].split()) == 1 + len(branches)
+    write_table(Path("two.csv"), POSE, np.array([target, [2, 0, 0.3, 1, 0, 0, 0]]))
+    result = epigrad("solve", "arm.npz", "two.csv", "--all", "-o", "all.csv", fails=True)
+    assert [row["target"] for row in read_csv("all.csv")] == ["1"] * len(branches) + ["2"]
+    assert "number 2: unreachable" in result.stderr
+    result = epigrad("solve", "arm.npz", "two.csv", "--nearest", "--backlash", "-o", "near.csv")
+    assert [row["status"] for row in read_csv("near.csv")] == ["solved", "nearest"]
+    assert "1 of 2 targets are out of reach" in result.stderr
+    edge = xarm6.poses(answer("solve", "arm.npz", 2, 0, 0.3, "--nearest")["joints"])[0][0]
+    beyond = *(1000 * edge + [3, 0, 0]), "--length-unit", "mm"
+    epigrad("solve", "arm.npz", *beyond, "--tolerance", 5)
+    epigrad("solve", "arm.npz", *beyond, "--tolerance", 1, fails=True)
+    epigrad("solve", "arm.npz", *(edge - [0.01, 0, 0]), 0, 0, 0, 1, "--position-first")

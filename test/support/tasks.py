@@ -46,6 +46,13 @@ def tips(arm, joints, offset):
     return positions + Rotation.from_quat(orientations).apply(offset)
 
 
+def pivoting(exact, tool, point, count, rng):
+    """Joints at which an `exact` memory puts a tool's tip at one point, from above and tilted at random."""
+    turns = Rotation.from_rotvec(rng.normal(0, 0.5, (10 * count, 3))) * Rotation.from_quat([1, 0, 0, 0])
+    found = exact.solve_many(np.tile(point, (len(turns), 1)), turns.as_quat(), tool=tool)
+    return found.joints[found.success][:count]
+
+
 def tilts(orientations, others, axis=(0, 0, 1)):
     """The angles between an `axis` of the tool in two orientations."""
     a, b = (Rotation.from_quat(each).apply(axis) for each in (orientations, others))

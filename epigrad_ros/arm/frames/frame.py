@@ -80,7 +80,7 @@ class Frame:
     def doubted(self, shift: float, limit: float) -> "Frame":
         """The same frame, which may have moved by `shift` metres. Beyond `limit` it is lost."""
         variances = self.variances[0] + shift**2 / 3, self.variances[1]
-        return replace(self, variances=variances, lost=self.lost or shift > limit)
+        return replace(self, variances=variances, lost=self.lost or bool(shift > limit))
 
     def pack(self) -> dict[str, Any]:
         pose = {"position": self.position, "orientation": self.orientation}

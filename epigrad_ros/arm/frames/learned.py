@@ -11,6 +11,7 @@ from epigrad_ros.checks import Array
 BASE, WRIST = "learned_base", "learned_wrist"
 ACROSS = 0.2  # the sine of the angle from which two axes are not parallel
 APART = 0.02  # share of the arm's length from which a point lies clearly to one side
+MISFIT = 0.25  # held-out errors by which the axes may be off, where joint errors or a readout share their work
 NUDGE = 1e-3  # standard deviations by which each parameter is moved, to see what the frame does
 
 
@@ -31,7 +32,8 @@ def learned_frame(model: Model, name: str) -> Frame:
     squares = sum(squared_gap(chain.with_table(moved(chain.table, step))) for step in steps) / NUDGE**2
     others = [*(model.rivals.others if model.rivals else ()), *[model.rigid] * (model.kinematics.readout is not None)]
     shift, turn = (squares + np.max([np.zeros(2), *map(squared_gap, others)], axis=0)) / 3
-    return Frame.of(pose, (float(shift) + model.change_variance, float(turn)))
+    misfit = (MISFIT * model.error) ** 2 / 3 * model.kinematics.flexible + model.change_variance
+    return Frame.of(pose, (float(shift + misfit), float(turn)))
 
 
 def _pose(chain: Chain, name: str) -> Array:

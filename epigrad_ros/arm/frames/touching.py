@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from epigrad_ros.arm.calibration.model import squared_distances
 from epigrad_ros.arm.frames.frame import Frame
 from epigrad_ros.arm.results import Prediction
 from epigrad_ros.checks import Array
@@ -31,15 +32,18 @@ def pivot(poses: Prediction, error: float) -> tuple[Array, float]:
             "these poses turn the tool too little, or about one axis only, so they leave the tip unknown; tilt and"
             " turn it by 20° or more between them"
         )
-    misses = np.linalg.norm((design @ offset - gaps).reshape(-1, 3), axis=1)
+    errors, blocks = (design @ offset - gaps).reshape(-1, 3), design.reshape(-1, 3, 3)
+    # The fit follows part of each row's own error, and most of it where few rows have that tilt.
+    left = (1 - 1 / count) * np.eye(3) - blocks @ np.linalg.solve(design.T @ design, blocks.transpose(0, 2, 1))
+    misses = np.sqrt(squared_distances(errors, left + 1e-9 * np.eye(3)))
     unsure = np.einsum("nii->n", poses.epistemic)
     if misses.max() > max(HOLD, MODEL_ERRORS * error, MODEL_ERRORS * np.sqrt(unsure.max())):
         raise EpigradError(
             f"the tip was not at one point in all of these poses: row {misses.argmax()} is"
-            f" {1e3 * misses.max():.3g} mm from the middle"
+            f" {1e3 * misses.max():.3g} mm or more from where the others put it"
         )
     freedom = 3 * count - 6
-    scatter = (misses**2).sum() / (freedom - 2)  # the variance of Student's t
+    scatter = (errors**2).sum() / (freedom - 2)  # the variance of Student's t
     # The model's errors at neighbouring poses are alike, so more than a few poses do not average them out.
     variance = scatter + unsure.mean() / 3 * count / FEWEST_POSES
     return offset, float(variance * (strengths**-2.0).sum() / 2)  # the worst direction has at most all of the sum

@@ -20,6 +20,7 @@ from epigrad_ros.arm.ik.acceptance import (
     status_of,
 )
 from epigrad_ros.arm.ik.backlash import find_true_start
+from epigrad_ros.arm.ik.branches import JUMP
 from epigrad_ros.arm.ik.compromise import compromise, keep_bent
 from epigrad_ros.arm.ik.descent import keeps_mimic_limits
 from epigrad_ros.arm.ik.every_branch import every_branch
@@ -84,7 +85,9 @@ def _come_close(
         answer.joints[joint] = goal.start[joint] + share * (answer.joints[joint] - goal.start[joint])
     locate_answer(model, goal, work, answer)
     has_reached = is_within(answer, goal.accepted_miss)
-    if (has_reached or shared.nearest) and keeps_mimic_limits(model, answer.joints):
+    if has_reached and goal.on_path and not shared.nearest and longest_move(model, goal, answer.joints) > JUMP:
+        status = DISCONTINUOUS  # it may have crept through a singularity
+    elif (has_reached or shared.nearest) and keeps_mimic_limits(model, answer.joints):
         goal.comfort = model.edge_level
         status = status_of(penalty_of(model, scene, goal, work, answer))
         status = NEAREST if status == SOLVED and not has_reached else status

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -10,15 +11,19 @@ from support.arms import measured, simulated
 from epigrad_ros.arm.calibration.causes import cause_motions
 from epigrad_ros.arm.calibration.readout_fit import negative_log_evidence
 from epigrad_ros.arm.calibration.structure_search import find_chain
+from epigrad_ros.arm.ik.goal import ANSWER, GOAL
+from epigrad_ros.arm.ik.residual import differentiate_residual, residual
 from epigrad_ros.arm.kinematics.chain import Chain, moved, split_poses
 from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
 from epigrad_ros.arm.kinematics.joint_errors import LEVER, JointErrors
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
 from epigrad_ros.arm.kinematics.readout import Readout
+from epigrad_ros.arm.kinematics.record import WORK
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.body import Body
 from epigrad_ros.arm.scene.nearness import survey
 from epigrad_ros.arm.scene.nearness_fit import unfamiliarities, write_nearness
+from epigrad_ros.compiled import blank_record, put
 from epigrad_ros.memory.feature_memory import FeatureMemory
 
 STEP = 1e-6
@@ -161,3 +166,27 @@ def test_the_chain_found_has_pybullets_poses_many_turns_from_its_samples():
     chain = find_chain(Samples(*measured(arm, 40), np.zeros(40))).chain
     joints = np.random.default_rng(1).uniform(-50, 50, (100, 6))
     np.testing.assert_allclose(chain.poses(joints)[0], arm.poses(joints)[0], atol=1e-5)
+
+
+@numba.njit
+def _linearise_residual(models, goals, works, answers):
+    error = residual(models[0], goals[0], works[0], answers[0])
+    differentiate_residual(models[0], goals[0], works[0])
+    return error
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("is_free", [False, True])
+def test_the_jacobian_of_a_tip_with_a_free_axis_is_exact(seed, is_free):
+    (arm, joints), (goals, works, answers) = random_arm(seed, True, True), map(blank_record, (GOAL, WORK, ANSWER))
+    put(goals[0], oriented=True, has_tip=True, tip=[[0.1, -0.2, 0.05]], is_free=is_free, free_axis=[[0.6, 0.0, 0.8]])
+    put(goals[0], target=evaluated(arm.record, joints[None]).poses)
+
+    def error_at(place):
+        put(answers[0], joints=place)
+        return np.array(_linearise_residual(arm.record, goals, works, answers))
+
+    nudges = STEP * np.eye(WIDTH)[arm.active]
+    slopes = [(error_at(joints - nudge) - error_at(joints + nudge)) / (2 * STEP) for nudge in nudges]
+    error_at(joints)
+    np.testing.assert_allclose(works[0].jacobian[arm.active], slopes, atol=1e-6)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from epigrad_ros.msg import Unlearn
-from epigrad_ros.srv import Plan, Predict, RunMotion, SampleTrajectory, Suggest
+from epigrad_ros.msg import Task, Unlearn
+from epigrad_ros.srv import Plan, Predict, RunMotion, SampleTrajectory, SetFrame, SolveAll, SolveMany, Suggest
 from geometry_msgs.msg import PointStamped
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
@@ -61,6 +61,9 @@ def _requests(client: Client, body: SimulatedArm, rng: random.Random, counts: Co
         "solve_ik": ik_request(positions[0], orientations[0], start),
         "solve_path": path_request(positions, orientations, body.home),
         "plan": Plan.Request(start=start, goal=joint_state(body.home + 0.5), target=stamped_pose(positions[0])),
+        "solve_all": SolveAll.Request(target=stamped_pose(positions[0], orientations[0]), task=Task(free="z")),
+        "solve_many": SolveMany.Request(targets=path_request(positions, orientations).targets, start=start),
+        "set_frame": SetFrame.Request(name="table", pose=convert.pose_of(positions[0], orientations[0])),
         "predict": Predict.Request(joints=start),
         "suggest": Suggest.Request(),
         "sample_trajectory": SampleTrajectory.Request(execute=True),
@@ -69,7 +72,7 @@ def _requests(client: Client, body: SimulatedArm, rng: random.Random, counts: Co
     for name, valid in requests.items():
         answer = client.call(name, request := spoiled(valid, rng))
         _count(answer.success, answer.message, request, counts)
-        if name == "solve_ik" and answer.success:
+        if name == "solve_ik" and answer.success and request.task == Task():
             position, turned = convert.xyz(request.target.pose.position), convert.xyzw(request.target.pose.orientation)
             orientation = None if request.position_only else np.array(turned) / np.linalg.norm(turned)
             assert np.less(miss(body, answer.joints.position, position, orientation), TOLERANCE).all(), request
