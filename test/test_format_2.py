@@ -1,6 +1,6 @@
 """Files of format version 2 open whole.
 
-Never write the files in `format_2/` again. `answers.json` holds what they answered when they were saved.
+Never write the files in `format_2/` again. Its `.json` files hold what they answered when they were saved.
 """
 
 import json
@@ -45,3 +45,11 @@ def test_a_memory_that_keeps_an_unlearned_row_in_mind():
     memory = Memory.load(FILES / "memory.npz")
     assert memory.familiar([[1, np.sin(1)], [-1, np.sin(-1)]]).tolist() == [False, True]
     np.testing.assert_array_equal(memory.pack()["contents"]["unlearned"], [[1, np.sin(1)]])
+
+
+def test_an_arm_with_backlash_a_found_tool_and_a_frame():
+    memory, saved = ArmMemory.load(FILES / "tools.npz"), json.loads((FILES / "tools.json").read_text("utf-8"))
+    found = memory.predict(saved["joints"], saved["previous"], tool="pen", frame="table")
+    for field in "position", "orientation", "covariance":
+        np.testing.assert_allclose(getattr(found, field), saved[field], rtol=1e-6, atol=1e-12)
+    assert np.abs(found.position - memory.predict(saved["joints"], tool="pen", frame="table").position).max() > 5e-4

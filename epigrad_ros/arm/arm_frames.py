@@ -1,6 +1,5 @@
 """The methods by which an `ArmMemory` keeps named tools and frames."""
 
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -75,7 +74,7 @@ class ArmFrames(Stateful):
         elif name.lstrip("/") == self.frame.lstrip("/"):
             raise EpigradError(f"the name {name!r} is that of the sensor's frame; choose another")
         self._swap_places(**{f"{noun}s": {**getattr(snapshot.places, f"{noun}s"), name: frame}})
-        return deepcopy(frame)
+        return frame.copy()
 
     def _remove(self, noun: str, name: str) -> None:
         check_frame_name(noun, name)

@@ -90,16 +90,17 @@ class ArmSolving(Stateful):
         says why."""
         snapshot = self._state.ready_snapshot()
         shared = self._options(snapshot, task, _EVERY_BRANCH)
-        answers, figures = np.empty(MAX_BRANCHES * self._width), np.empty(MAX_BRANCHES * FIGURES)
-        found = snapshot.solver(shared, position, orientation, start, answers, figures)
+        width, room = self._width, np.empty(MAX_BRANCHES * (self._width + FIGURES))
+        table = room[MAX_BRANCHES * width :]
+        found = snapshot.solver(shared, position, orientation, start, room, table)
         if found is None:
             self._go_on(self._state, shared, position, orientation, start, None)  # names what is wrong
-        rows = zip(
-            figures[: int(found[0][1]) * FIGURES].reshape(-1, FIGURES).tolist(),
-            answers.reshape(MAX_BRANCHES, -1),
-            strict=False,
-        )
-        return [_record(Solution, (True, _SOLVED, joints, joints, row[1], row[2], "", row[3])) for row, joints in rows]
+        count, solutions = int(found[0][1]), []
+        answers, figures = room[: count * width].reshape(count, width).copy(), table[: count * FIGURES].tolist()
+        for row in range(count):
+            joints, (_, familiarity, radius, angle) = answers[row], figures[FIGURES * row : FIGURES * row + 4]
+            solutions.append(_record(Solution, (True, _SOLVED, joints, joints, familiarity, radius, "", angle)))
+        return solutions
 
     def solve_many(
         self,

@@ -1,6 +1,6 @@
 """All that a query reads, put together once and never changed: the model, the limits and what was unlearned."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -64,6 +64,7 @@ class Snapshot:
     joints: tuple[JointFacts, ...] = ()
     seeds: SeedPool | None = None
     advice: str = ""  # on how to become sure in the rest of the bounds
+    learned_frames: dict[str, Frame] = field(default_factory=dict)
 
     @property
     def chain(self) -> Chain | None:
@@ -76,11 +77,11 @@ class Snapshot:
 
     @cached_property
     def tools(self) -> Named:
-        return Named("tool", self.places.tools, self.model if self.ready else None)
+        return Named("tool", self.places.tools, self.model if self.ready else None, self.learned_frames)
 
     @cached_property
     def frames(self) -> Named:
-        return Named("frame", self.places.frames, self.model if self.ready else None)
+        return Named("frame", self.places.frames, self.model if self.ready else None, self.learned_frames)
 
     @cached_property
     def recent_tasks(self) -> list[tuple[Any, Any, Array]]:

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import yaml
 from epigrad_ros.msg import Unlearn
-from epigrad_ros.srv import SolveIk
 from rosidl_parser.definition import NamespacedType
 from support.processes import wait_for
 from support.ros.client import serving
@@ -18,6 +17,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros import ArmMemory
 from epigrad_ros.live.settings import Settings
+from epigrad_ros.ros.client import SERVICES
 
 MANUAL = (Path(__file__).parents[2] / "docs/ros.md").read_text()
 TYPES = {"epigrad_ros/msg/Unlearn": Unlearn, "trajectory_msgs/msg/JointTrajectory": JointTrajectory}
@@ -44,8 +44,12 @@ def test_every_line_of_the_manual_is_accepted(visitor, panda, memory_file):
     arm.save(memory_file)
     with serving(visitor, memory_file=memory_file), Driver(visitor.node, panda, lambda _: panda.home):
         wait_for(lambda: visitor.call("predict").success, "joint states")
-        ((_, _, request),) = lines("ros2 service call")
-        assert visitor.call("solve_ik", filled(SolveIk.Request(), yaml.safe_load(request))).success
+        assert len(lines("ros2 service call")) == 4
+        for service, kind, values in lines("ros2 service call"):
+            name = service.removeprefix("/epigrad/")
+            assert kind == f"epigrad_ros/srv/{SERVICES[name].__name__}"
+            answer = visitor.call(name, filled(SERVICES[name].Request(), yaml.safe_load(values)))
+            assert answer.success, answer.message
         assert len(lines("ros2 topic pub")) > 10
         for topic, kind, values in lines("ros2 topic pub"):
             values = yaml.safe_load(values)

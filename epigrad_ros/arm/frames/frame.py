@@ -64,6 +64,9 @@ class Frame:
         """(4, 4)."""
         return np.block([[self.rotation.as_matrix(), self.position[:, None]], [np.eye(4)[3]]])
 
+    def copy(self) -> "Frame":
+        return Frame(self.position.copy(), self.orientation.copy(), self.variances, self.lost, self.anchored)
+
     def variance_at(self, points: Array) -> Array:
         """The variance (m² on each axis) of `points` (..., 3) that are given in this frame."""
         return self.variances[0] + 2 / 3 * (points**2).sum(axis=-1) * self.variances[1]

@@ -1,7 +1,6 @@
 """The two frames that a learned chain offers: one on its first axis, and one on its last."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from epigrad_ros.arm.calibration.model import Model
 from epigrad_ros.arm.frames.frame import Frame
@@ -25,13 +24,13 @@ def learned_frame(model: Model, name: str) -> Frame:
     pose = _pose(chain, name)
 
     def squared_gap(other: Chain) -> Array:
-        gap = np.linalg.solve(pose, _pose(other, name))
-        return np.array([(gap[:3, 3] ** 2).sum(), Rotation.from_matrix(gap[:3, :3]).magnitude() ** 2])
+        squares = (_pose(other, name) - pose) ** 2
+        return np.array([squares[:3, 3].sum(), squares[:3, :3].sum() / 2])
 
     steps = NUDGE * root[:, : chain.parameters]
-    squares = sum(squared_gap(chain.with_table(moved(chain.table, step))) for step in steps) / NUDGE**2
+    spread = sum(squared_gap(chain.with_table(moved(chain.table, step))) for step in steps) / NUDGE**2
     others = [*(model.rivals.others if model.rivals else ()), *[model.rigid] * (model.kinematics.readout is not None)]
-    shift, turn = (squares + np.max([np.zeros(2), *map(squared_gap, others)], axis=0)) / 3
+    shift, turn = (spread + np.max([np.zeros(2), *map(squared_gap, others)], axis=0)) / 3
     misfit = (MISFIT * model.error) ** 2 / 3 * model.kinematics.flexible + model.change_variance
     return Frame.of(pose, (float(shift + misfit), float(turn)))
 

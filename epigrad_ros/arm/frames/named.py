@@ -1,8 +1,7 @@
 """The tools and frames of one snapshot, by their names."""
 
 from collections.abc import Mapping
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from epigrad_ros.arm.calibration.model import Model
 from epigrad_ros.arm.frames.frame import IDENTITY, Frame
@@ -22,7 +21,7 @@ class Named:
     noun: str
     stored: Mapping[str, Frame]
     model: Model | None
-    _learned: dict[str, Frame] = field(default_factory=dict, init=False)  # computed when first asked for
+    learned: dict[str, Frame]  # computed when first asked for, and kept for as long as the model
 
     @property
     def learned_name(self) -> str:
@@ -36,7 +35,7 @@ class Named:
 
     def all(self) -> dict[str, Frame]:
         """Copies, which a caller may change."""
-        return {name: deepcopy(self._find(name)) for name in self.names}
+        return {name: self._find(name).copy() for name in self.names}
 
     def usable(self, name: str) -> Frame:
         """The one of this `name`, which is empty for the measured point or the sensor's frame."""
@@ -61,7 +60,7 @@ class Named:
     def _find(self, name: str) -> Frame:
         if name in self.stored:
             return self.stored[name]
-        if name not in self._learned:
+        if name not in self.learned:
             assert self.model is not None
-            self._learned[name] = learned_frame(self.model, name)
-        return self._learned[name]
+            self.learned[name] = learned_frame(self.model, name)
+        return self.learned[name]
