@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = ["ArmMemory", "EpigradError", "LabelledMemory", "Memory", "MotionMemory", "OutlierDetector"]
 
-# The generated `msg` and `srv` packages live apart from the source, in one place under colcon and another under pip.
+# The generated `action`, `msg` and `srv` live apart from the source, in one place under colcon and another under pip.
 __path__ = [*pkgutil.extend_path(__path__, __name__), f"{sys.prefix}/lib/epigrad_ros/generated/epigrad_ros"]
 
 _HOMES = {

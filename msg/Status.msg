@@ -29,6 +29,8 @@ Region[] unlearned
 Motion[] motions
 string running_motion  # the one that ~/next_state is about, if any
 
+bool stopped  # ~/stop holds off all commands until ~/resume
+
 bool saved           # the memory file holds everything above
 string file_problem  # why the memory file could not be read or written, if so
 

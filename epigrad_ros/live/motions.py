@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from epigrad_ros.arm import ArmMemory, JointKind
-from epigrad_ros.arm.ik.following import Move, timed
+from epigrad_ros.arm.moves.move import Move
+from epigrad_ros.arm.moves.timing import timed
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.node_store import MAX_MOTIONS
@@ -86,7 +88,8 @@ def sample_move(state: NodeState, motion: MotionMemory, seed: int | None, start:
     It and `start` (n,) are in the order of `joints_moved`. Without a start, the first point is given as long as
     half a turn of a joint takes.
     """
-    arm, speed = state.known.arm, state.settings.max_joint_speed
+    arm, limits = state.known.arm, state.move_limits(joints_moved(state.known, motion))
+    allows = arm.allows_path if arm else lambda _: True
     deadline, cause = time.monotonic() + SEARCH_TIME, ""
     seeds, tried = np.random.default_rng(seed), 0
     while tried < MAX_ROLLOUTS and time.monotonic() < deadline:
@@ -95,11 +98,13 @@ def sample_move(state: NodeState, motion: MotionMemory, seed: int | None, start:
         joints = _joint_path(state.known, columns_of(motion), states, start)
         if isinstance(joints, str):
             cause = joints
-        elif arm and not arm.allows_path(joints if start is None else np.vstack([start, joints])):
+        elif not allows(joints if start is None else np.vstack([start, joints])):
             cause = "it, or the way to its start, leaves the joint limits or enters an unlearned place"
         else:
             times = None if rollout.times is None else rollout.times[0]
-            return timed(joints[0] + np.pi if start is None else start, joints, speed, times)
+            move = timed(np.vstack([joints[0] if start is None else start, joints]), limits, allows, times)
+            delay = 1.5 * np.pi / limits.speeds.min() * (start is None)
+            return replace(move, times=np.r_[0, move.times[1:] + delay])
     raise EpigradError(f"the arm can make none of {tried} rollouts; the last: {cause}")
 
 

@@ -51,6 +51,17 @@ class Settings:
     max_joint_speed: float = parameter(
         1.0, "The speed limit of every trajectory, in rad/s or m/s.", (1e-3, 1e3), live=True
     )
+    max_joint_acceleration: float = parameter(
+        5.0, "The same for acceleration, in rad/s² or m/s².", (1e-3, 1e4), live=True
+    )
+    speed_limits: tuple[float, ...] = parameter(
+        (), "Each joint's own speed limit, in the order of joint_names.", of=float
+    )
+    acceleration_limits: tuple[float, ...] = parameter((), "The same for acceleration.", of=float)
+    arrival_tolerance: float = parameter(
+        0.01, "How near its goal each joint must rest, for ~/move_to.", (1e-6, 1.0), live=True
+    )
+    target_timeout: float = parameter(0.5, "Seconds after its stamp from which a target is refused.", (1e-3, 1e6))
     follow_tool: str = parameter("", "The tool whose tip follows ~/target. By default, the measured point.", live=True)
     follow_free: str = parameter("", "x, y or z: the axis of the tool about which any turn will do.", live=True)
     follow_tolerance: float = parameter(
@@ -87,8 +98,11 @@ class Settings:
             for name in ("lower_limits", "upper_limits"):
                 if (given := len(getattr(self, name))) != count:
                     raise EpigradError(f"parameter {name} has {given} values; joint_names has {count}")
-        if self.rest_posture and len(self.rest_posture) != count:
-            raise EpigradError(f"parameter rest_posture has {len(self.rest_posture)} values; joint_names has {count}")
+        for name in ("rest_posture", "speed_limits", "acceleration_limits"):
+            if (given := len(getattr(self, name))) not in (0, count):
+                raise EpigradError(f"parameter {name} has {given} values; joint_names has {count}")
+            if name != "rest_posture" and not all(value >= 1e-3 for value in getattr(self, name)):
+                raise EpigradError(f"parameter {name} is {list(getattr(self, name))}; expected 0.001 or more in each")
         for name, names in (("command_joints", self.command_joints), ("joint_order", self.joint_order)):
             if len(set(names)) < len(names):
                 raise EpigradError(f"parameter {name} names a joint twice")

@@ -3,14 +3,17 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from epigrad_ros.archive import Section
 from epigrad_ros.arm import ArmMemory
 from epigrad_ros.arm.frames.learned import BASE
+from epigrad_ros.arm.moves.move import Limits
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.node_store import Stored
@@ -85,13 +88,16 @@ class Knowledge:
 
 
 class NodeState:
-    """Shared by every part and thread of the node. Fits run in `executor`."""
+    """Shared by every part and thread of the node. Fits run in `executor`, and messages are received by `clock`."""
 
-    def __init__(self, settings: Settings, executor: Executor | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, executor: Executor | None = None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.settings, self.clock = settings, clock
         self.executor = executor
         self.status_due = threading.Event()  # the status is out of date
         self.blocked = ""  # why nothing may be answered or commanded, if so
+        self.stopped = False  # by a user, until they resume
         self._lock = threading.Lock()
         self._acknowledgements: deque[Acknowledgement] = deque(maxlen=MAX_ACKNOWLEDGEMENTS)
         self.start_from(Stored(None, {}))
@@ -164,11 +170,22 @@ class NodeState:
         latest = self.known.pairer.latest(names)
         if latest is None:
             raise EpigradError(f"the current pose is unknown: joint_states has not given all of {', '.join(names)}")
-        if (age := time.monotonic() - latest[1]) > self.settings.joint_timeout:
+        if (age := self.clock() - latest[1]) > self.settings.joint_timeout:
             raise EpigradError(
                 f"the joint states are stale: {age:.1f} s old; joint_timeout is {self.settings.joint_timeout}"
             )
         return latest[0]
+
+    def move_limits(self, names: Sequence[str]) -> Limits:
+        """Of these joints: the least of the limit for all, and each one's own."""
+        settings = self.settings
+
+        def least(common: float, own: Sequence[float]) -> Array:
+            by_name = dict(zip(settings.joint_names, own, strict=False))
+            return np.array([min(common, by_name.get(name, common)) for name in names])
+
+        speeds = least(settings.max_joint_speed, settings.speed_limits)
+        return Limits(speeds, least(settings.max_joint_acceleration, settings.acceleration_limits))
 
     def acknowledge(self, action: str, name: str, accepted: bool, message: str) -> None:
         with self._lock:

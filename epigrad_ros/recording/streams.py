@@ -26,6 +26,7 @@ MAX_JOINTS = 256  # in one message
 MAX_GROUPS = 32  # different sets of joint names; the stalest makes room for a new one
 MAX_ROUTES = 1024  # different orders of names whose look-up is remembered
 FARTHEST = MAX_VALUE  # m; trackers report "not seen" as a huge number
+VELOCITY_WINDOW = 0.04  # s
 FEW = 3  # odd stamps pass without a log line: a simulator's clock starts at zero
 
 _NO_ORIENTATION = (0.0, 0.0, 0.0, 0.0)
@@ -139,6 +140,22 @@ class Streams:
         found = [newest.get(name, (math.nan, 0.0)) for name in (self.joint_names if names is None else names)]
         joints = np.array([value for value, _ in found])
         return (joints, min(at for _, at in found)) if found and np.isfinite(joints).all() else None
+
+    def clock(self, now: float) -> float | None:
+        """The present on the clock that stamps the joint states, or None if they have no stamps."""
+        with self._lock:
+            newest = max(self._groups.values(), key=lambda track: track.received, default=None)
+        return None if newest is None or newest.stamp == -math.inf else newest.stamp + now - newest.received
+
+    def velocities(self, names: Sequence[str]) -> Array:
+        """Each joint's mean velocity over its last `VELOCITY_WINDOW`, or zero if it has too few stamped readings."""
+        found: dict[str, float] = {}
+        with self._lock:
+            for group, track in self._groups.items():
+                times, values = track.arrays(track.times[-1] - VELOCITY_WINDOW if track.times else 0.0, 1)
+                if len(times) > 1 and times[-1] - times[0] < JUMP_GAP:
+                    found.update(zip(group, (values[-1] - values[0]) / (times[-1] - times[0]), strict=True))
+        return np.nan_to_num([found.get(name, 0.0) for name in names])
 
     def blocks(self, after: float = -math.inf) -> list[Block]:
         """The joint readings that cover the time after `after`."""

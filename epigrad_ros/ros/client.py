@@ -40,6 +40,8 @@ SERVICES = {
     "suggest": Suggest,
     "sample_trajectory": SampleTrajectory,
     "run_motion": RunMotion,
+    "stop": Trigger,
+    "resume": Trigger,
     "save": Trigger,
     "reset": Trigger,
 }

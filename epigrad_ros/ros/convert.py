@@ -11,7 +11,6 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from epigrad_ros import checks
 from epigrad_ros.arm import Frame
-from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.msg import Configuration, NamedFrame, Task
@@ -69,6 +68,12 @@ def poses_of(field: str, poses: Sequence[Any], position_only: bool) -> tuple[Arr
     return positions, None if position_only else np.array([xyzw(pose.orientation) for pose in poses])
 
 
+def target_of(request: Any) -> tuple[tuple[float, ...], tuple[float, ...] | None]:
+    """The position of a request's `target` and, unless it is `position_only`, its orientation."""
+    pose = request.target.pose
+    return xyz(pose.position), None if request.position_only else xyzw(pose.orientation)
+
+
 def task_of(message: Any, frame: str) -> dict[str, Any]:
     """The fields of a `Task` that are set, and the `frame` if there is one, as the library takes them."""
     task = {name: value for name in _TASK_FIELDS if (value := getattr(message, name))}
@@ -104,13 +109,14 @@ def joints_of(field: str, state: Any, wanted: Sequence[str]) -> Array | None:
     return values if not names or tuple(names) == wanted else values[columns_of(field, names, wanted)]
 
 
-def rows_of(field: str, points: Sequence[Any], width: int, most: int) -> Array:
-    """(len(points), width): the `positions` of each of at most `most` points, all finite."""
+def rows_of(field: str, points: Sequence[Any], width: int, most: int, part: str = "positions") -> Array:
+    """(len(points), width): the positions, or another `part`, of each of at most `most` points, all finite."""
     limits.within(field, len(points), most, "rows")
-    for row, point in enumerate(points):
-        if len(point.positions) != width:
-            raise EpigradError(f"{field} row {row} has {len(point.positions):,} positions for {width} joints")
-    return checks.finite(field, np.array([point.positions for point in points]).reshape(len(points), width))
+    rows = [getattr(point, part) for point in points]
+    for number, row in enumerate(rows):
+        if len(row) != width:
+            raise EpigradError(f"{field} row {number} has {len(row):,} {part} for {width} joints")
+    return checks.finite(field, np.array(rows).reshape(len(points), width))
 
 
 def joint_rows_of(field: str, message: Any, wanted: Sequence[str]) -> Array:
@@ -125,14 +131,16 @@ def configurations_of(rows: Array) -> list[Any]:
     return [Configuration(positions=row) for row in rows.tolist()]
 
 
-def trajectory_of(move: Move, names: Sequence[str], commanded: Sequence[str]) -> JointTrajectory:
-    """A command that starts on arrival, for the joints `commanded`, or for all if that is empty.
-
-    It has positions alone: a controller then moves in the straight lines that were checked, where splines could swerve.
-    """
-    joints = move.joints[:, columns_of("the trajectory", names, commanded)] if commanded else move.joints
+def trajectory_of(
+    names: Sequence[str], times: Array, joints: Array, velocities: Array | None = None, stamp: float | None = None
+) -> JointTrajectory:
+    """A point for each of `times` (N,), with rows (N, n). Without a `stamp`, the times count from its arrival."""
     points = [
         JointTrajectoryPoint(positions=row, time_from_start=stamp_of(time, Duration))
-        for row, time in zip(joints.tolist(), move.times.tolist(), strict=True)
+        for row, time in zip(joints.tolist(), times.tolist(), strict=True)
     ]
-    return JointTrajectory(joint_names=list(commanded or names), points=points)
+    for point, row in zip(points, () if velocities is None else np.ascontiguousarray(velocities), strict=False):
+        point.velocities.frombytes(row.tobytes())
+    message = JointTrajectory(joint_names=list(names), points=points)
+    message.header.stamp = stamp_of(stamp or 0.0)
+    return message

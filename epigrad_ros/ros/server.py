@@ -1,6 +1,7 @@
 """The parts of the `epigrad` node, and the threads that they run on."""
 
 import gc
+import importlib
 import sys
 import threading
 import time
@@ -18,10 +19,11 @@ from epigrad_ros.ros.interfaces.frames import Frames
 from epigrad_ros.ros.interfaces.learning import Learning
 from epigrad_ros.ros.interfaces.markers import Markers
 from epigrad_ros.ros.interfaces.motions import Motions
+from epigrad_ros.ros.interfaces.moving import Moving
 from epigrad_ros.ros.interfaces.queries import Queries
 from epigrad_ros.ros.interfaces.reporting import LATCHED_QOS, Reporting
 from epigrad_ros.ros.interfaces.saving import Saving
-from epigrad_ros.ros.runtime.threads import CallbackThread
+from epigrad_ros.ros.runtime.threads import CallbackThread, call_logging_errors
 from epigrad_ros.ros.runtime.worker import FitWorker
 
 SWITCH_INTERVAL = 1e-4  # seconds that another thread may keep IK waiting for the interpreter; Python's default is 5 ms
@@ -29,19 +31,20 @@ JOIN_TIMEOUT = 2.0  # seconds for the threads to finish what they are doing
 
 
 class Server:
-    """Three threads serve the messages: one for streams and IK, one for changes, and one for slow requests."""
+    """Four threads serve the messages: streams and IK, changes, slow requests, and stops and goals."""
 
     def __init__(self, node: Node, settings: Settings, worker: FitWorker) -> None:
         self._node, self._stop = node, threading.Event()
         self._state, self._worker = NodeState(settings, worker), worker
         self._threads: list[threading.Thread] = []
+        self._commands: Commands | None = None
         self._saving: Saving | None = None
         self._reporting: Reporting | None = None
 
     def start(self) -> None:
         """Listen at once; learn and serve once the kernels are compiled, which takes long the first time."""
         node, state = self._node, self._state
-        quick, changing, slow = CallbackThread(node), CallbackThread(node), CallbackThread(node)
+        quick, changing, slow, urgent = (CallbackThread(node) for _ in range(4))
         saving = self._saving = Saving(node, state)
         learning = Learning(node, state, quick)
         self._spawn(quick.run)
@@ -52,7 +55,9 @@ class Server:
         gc.freeze()  # a full collection would otherwise walk through all of numba, while IK waits
         sys.setswitchinterval(SWITCH_INTERVAL)
 
-        commands, markers = Commands(node, state, quick), Markers(node, state, LATCHED_QOS)
+        commands, markers = Commands(node, state, quick, urgent), Markers(node, state, LATCHED_QOS)
+        self._commands = commands
+        Moving(node, state, commands, urgent)
         tracker = MotionTracker(state)
         motions = Motions(node, state, tracker, commands, slow)
         changes = Changes(node, state, learning, tracker, saving, changing)
@@ -60,9 +65,10 @@ class Server:
         Frames(state, saving, changing)
         self._reporting = Reporting(node, state, saving, tracker, markers)
         Queries(node, state, commands, markers, quick, slow)
-        for part in (changing, slow, learning, changes, motions, saving, self._reporting):
+        for part in (urgent, commands, changing, slow, learning, changes, motions, saving, self._reporting):
             self._spawn(part.run)
         node.get_logger().info("Serving.")
+        importlib.import_module("toppra")  # it takes a second, which the first move need not wait for
 
     def _spawn(self, run: Callable[[threading.Event], None]) -> None:
         thread = threading.Thread(target=run, args=(self._stop,), name=run.__qualname__, daemon=True)
@@ -70,7 +76,9 @@ class Server:
         self._threads.append(thread)
 
     def finish(self) -> None:
-        """Stop serving, and save. A fit that outlasts `JOIN_TIMEOUT` is given up."""
+        """Brake, stop serving, and save. A fit that outlasts `JOIN_TIMEOUT` is given up."""
+        if self._commands and self._commands.commander.is_busy.is_set():  # nobody would watch the rest of the move
+            call_logging_errors(self._node, self._commands.commander.stop)
         self._stop.set()
         if self._saving:
             self._saving.soon()  # wakes its thread

@@ -7,15 +7,18 @@ from collections.abc import Callable
 
 import numpy as np
 from geometry_msgs.msg import Point, PointStamped, PoseStamped, Vector3
+from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
 from std_msgs.msg import ColorRGBA, Header
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import Marker, MarkerArray
 
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.msg import Breaches
 from epigrad_ros.ros import convert, limits
 from epigrad_ros.ros.runtime.parameters import declare
 from epigrad_ros.ros.runtime.process import run
@@ -41,7 +44,9 @@ class Simulator:
         self._arm = new_world()
         # Every call to a world with a window waits for another thread, so the window only mirrors the physics.
         self._window = new_world(gui=True) if settings.gui else None
-        self._drive = Drive(self._arm, 1 / (settings.joint_rate * math.ceil(PHYSICS_RATE / settings.joint_rate)))
+        self._drive = Drive(
+            self._arm, 1 / (settings.joint_rate * math.ceil(PHYSICS_RATE / settings.joint_rate)), settings
+        )
         self._noise, exploration = np.random.default_rng(settings.seed).spawn(2)
         self._explorer = Explorer(new_world(), exploration)
         self._scene: tuple[tuple[float, ...], bool] = (), True
@@ -52,19 +57,31 @@ class Simulator:
         kind, topic = (PointStamped, "tool_point") if settings.position_only else (PoseStamped, "tool_pose")
         self._tool = node.create_publisher(kind, topic, 100)
         self._markers = node.create_publisher(MarkerArray, "~/scene", 1)
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._breaches, self._published_breaches = node.create_publisher(Breaches, "~/breaches", latched), [-1, -1]
         node.create_subscription(JointTrajectory, "joint_trajectory", self._obey, 10)
         node.create_timer(1 / settings.joint_rate, self._tick)
         node.create_timer(1 / SCENE_RATE, self._show_scene)
         node.get_logger().info(f"simulating {settings.model} up to the link {self._arm.body.tool_link}")
 
     def _obey(self, command: JointTrajectory) -> None:
-        start = convert.seconds(command.header.stamp)  # zero means now
-        delay = start - convert.seconds(self._header().stamp) if start else 0.0
-        times = [delay + convert.seconds(point.time_from_start) for point in command.points]
         self._advance()
+        start, points = convert.seconds(command.header.stamp), command.points  # zero means now
+        delay = start - convert.seconds(self._header().stamp) if start else 0.0
+        times = [delay + convert.seconds(point.time_from_start) for point in points]
+        parts = [
+            "positions",
+            *(part for part in ("velocities", "accelerations") if any(getattr(each, part) for each in points)),
+        ]
         try:
-            positions = convert.rows_of("points", command.points, len(command.joint_names), limits.MAX_POINTS)
-            self._drive.follow(command.joint_names, times, positions)
+            if start and times and times[-1] < 0:
+                raise EpigradError("it ends in the past")
+            if any(point.effort for point in points) or parts[1:2] == ["accelerations"]:
+                raise EpigradError("it has efforts, or accelerations without velocities")
+            states = [
+                convert.rows_of("points", points, len(command.joint_names), limits.MAX_POINTS, part) for part in parts
+            ]
+            self._drive.follow(command.joint_names, times, *states)
         except EpigradError as error:
             self._node.get_logger().error(f"refused a trajectory: {error}", throttle_duration_sec=1.0)
             return
@@ -79,6 +96,9 @@ class Simulator:
         self._joint_states.publish(
             JointState(header=header, name=self._arm.joint_names, position=joints, velocity=velocities)
         )
+        if (counts := self._drive.breaches.tolist()) != self._published_breaches:
+            self._published_breaches = counts
+            self._breaches.publish(Breaches(speed=counts[0], acceleration=counts[1]))
         self._poses_due += self._settings.pose_rate / self._settings.joint_rate
         if self._poses_due >= 1:
             self._poses_due %= 1
@@ -90,8 +110,7 @@ class Simulator:
         self._simulated_until = max(self._simulated_until, now - LONGEST_CATCH_UP - 1 / self._settings.joint_rate)
         while self._simulated_until + drive.time_step / 2 < now:
             if drive.idle and self._settings.explore:
-                move = self._explorer.next_move(drive.setpoint, self._settings.explore_speed)
-                drive.follow(self._arm.joint_names, *move)
+                drive.explore(*self._explorer.next_move(drive.desired, self._settings.explore_speed))
             drive.step()
             self._simulated_until += drive.time_step
 
@@ -138,7 +157,9 @@ class Simulator:
         self._markers.publish(MarkerArray(markers=[arm, pillar]))
 
     def _header(self) -> Header:
-        return Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._settings.frame_id)
+        """Stamped with the moment that the physics has reached, which is up to half a step from the present."""
+        ahead = Duration(seconds=self._simulated_until - time.monotonic())
+        return Header(stamp=(self._node.get_clock().now() + ahead).to_msg(), frame_id=self._settings.frame_id)
 
 
 def _simulate(node: Node, interrupted: Callable[[], bool]) -> None:

@@ -1,35 +1,50 @@
-"""The arm's controller and its physics: it follows timed waypoints, as a joint trajectory controller does."""
+"""The arm's servos and its physics, under a trajectory controller."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from epigrad_ros import checks
 from epigrad_ros.checks import Array
-from epigrad_ros.errors import EpigradError
 from epigrad_ros.simulation.arm import SimulatedArm
+from epigrad_ros.simulation.controller import Controller
 from epigrad_ros.simulation.flexible import FlexibleArm
 
 POSITION_GAIN = 0.3  # the share of its error that a motor tries to remove in each step
 DEFAULT_EFFORT = 1000.0  # N m or N, where the URDF gives none
+SLACK = 1.02  # times a limit, from which it counts as breached
+
+
+@dataclass
+class DriveSettings:
+    """Two of the controller's parameters, the servos' time constant (s), and the limits that are watched."""
+
+    interpolate_from_desired_state: bool = False
+    allow_partial_joints_goal: bool = False
+    servo_lag: float = 0.05
+    speed_limit: float = 1.0
+    acceleration_limit: float = 5.0
 
 
 class Drive:
     """Moves `arm` in steps of `time_step` seconds.
 
-    A rigid arm has inertia, gravity, contact and motors of limited effort. The motors of a flexible arm are
-    exactly where they are told to be, and its body is always at rest under its load.
+    The servos' `setpoint` trails the controller by a first-order lag. A rigid arm has inertia, gravity, contact and
+    motors of limited effort. The motors of a flexible arm are at the setpoint, and its body is always at rest under its
+    load. `breaches` (2,) counts how often a command took the setpoint past the limit of speed, and of acceleration.
     """
 
-    def __init__(self, arm: SimulatedArm, time_step: float) -> None:
-        self.arm = arm
-        self.time_step = time_step
+    def __init__(self, arm: SimulatedArm, time_step: float, settings: DriveSettings | None = None) -> None:
+        self.arm, self.time_step, self.settings = arm, time_step, settings or DriveSettings()
         self.setpoint = arm.home.copy()
         self.joints = arm.home.copy()
         self.velocities = np.zeros_like(arm.home)
+        self.breaches = np.zeros(2, int)
+        self._controller = Controller(arm.joint_names, arm.home)
         self._clock = 0.0  # seconds since the last command
-        self._times, self._waypoints = np.zeros(1), arm.home[None]
+        self._speeds, self._is_beyond, self._is_watched = np.zeros_like(arm.home), np.zeros(2, bool), False
         self._efforts = [joint.effort or DEFAULT_EFFORT for joint in arm.body.joints]
         arm.client.setTimeStep(time_step)
         arm.place(arm.home)
@@ -37,31 +52,38 @@ class Drive:
     @property
     def idle(self) -> bool:
         """Whether the time of the last waypoint has come."""
-        return bool(self._clock >= self._times[-1])
+        return self._clock >= self._controller.end
 
-    def follow(self, names: Sequence[str], times: ArrayLike, positions: ArrayLike) -> None:
-        """Drop the present command and go, in straight lines, through a row of `positions` at each of `times`.
+    @property
+    def desired(self) -> Array:
+        """Where the controller wants the joints now."""
+        return self._controller.at(self._clock)
 
-        Times are seconds from now, and those that have passed are skipped. Joints that are not named keep still,
-        and a joint stops at its limit. With no waypoints, the arm stops.
-        """
-        times = checks.finite("time_from_start", checks.numbers("time_from_start", times))
-        waypoints = np.tile(self.setpoint, (len(times), 1))
-        if len(times):
-            waypoints[:, self._columns(names)] = checks.table("positions", positions, len(names), len(times))
-        if (np.diff(times) <= 0).any():
-            raise EpigradError("time_from_start does not grow from each point to the next")
-        due = times > 0
-        due[-1:] = True  # a command that is wholly late still leads to its end
-        self._times = np.r_[0.0, np.maximum(times[due], np.finfo(float).tiny)]
-        self._waypoints = np.vstack([self.setpoint, np.clip(waypoints[due], *self.arm.limits.T)])
-        self._clock = 0.0
+    def follow(self, names: Sequence[str], times: ArrayLike, *states: ArrayLike) -> None:
+        """Give the controller a trajectory, as `Controller.accept` takes it. A joint stops at its limit."""
+        if self.settings.interpolate_from_desired_state:
+            start = np.array([self._controller.at(self._clock, order) for order in range(3)])
+        else:
+            start = np.array([self.joints, self.velocities, np.zeros_like(self.joints)])
+        self._controller.accept(names, times, states, start, self.settings.allow_partial_joints_goal)
+        self._clock, self._is_watched = 0.0, True
+
+    def explore(self, times: Array, positions: Array) -> None:
+        """Go on from `desired` in straight lines, and count no breach."""
+        self._controller.accept(self.arm.joint_names, times, [positions], self.desired[None], False)
+        self._clock, self._is_watched = 0.0, False
 
     def step(self) -> None:
         """Advance by one time step."""
         self._clock += self.time_step
-        before, self.setpoint = self.setpoint, self._planned()
+        settings, before = self.settings, self.setpoint
+        share = -math.expm1(-self.time_step / settings.servo_lag) if settings.servo_lag else 1.0
+        self.setpoint = before + share * (np.clip(self.desired, *self.arm.limits.T) - before)
         speeds = (self.setpoint - before) / self.time_step
+        peaks = np.abs([speeds, (speeds - self._speeds) / self.time_step]).max(axis=1)
+        is_beyond = peaks > SLACK * np.array([settings.speed_limit, settings.acceleration_limit])
+        self.breaches += is_beyond & ~self._is_beyond & self._is_watched
+        self._speeds, self._is_beyond = speeds, is_beyond
         if isinstance(self.arm.model, FlexibleArm):
             self.joints, self.velocities = self.setpoint, speeds
             self.arm.place(self.joints)
@@ -83,19 +105,3 @@ class Drive:
         """The tool's true position `(1, 3)` and quaternion `(1, 4)`."""
         pose = np.array([self.arm.body.pose(self.arm.body.tool)])
         return pose[:, :3], pose[:, 3:]
-
-    def _planned(self) -> Array:
-        if self.idle:
-            return self._waypoints[-1]
-        end = np.searchsorted(self._times, self._clock, side="right")
-        share = (self._clock - self._times[end - 1]) / (self._times[end] - self._times[end - 1])
-        return self._waypoints[end - 1] + share * (self._waypoints[end] - self._waypoints[end - 1])
-
-    def _columns(self, names: Sequence[str]) -> list[int]:
-        known = self.arm.joint_names
-        for name in names:
-            if name not in known:
-                raise EpigradError(f"there is no joint {name!r}; this arm has: {', '.join(known)}")
-        if not names or len(set(names)) < len(names):
-            raise EpigradError(f"joint_names is {list(names)}; expected at least one joint, and each only once")
-        return [known.index(name) for name in names]

@@ -24,7 +24,7 @@ def test_moves_take_only_the_branch_that_keeps_out_of_what_is_unlearned(state, x
     motion = show(state, "swing", xarm6.joint_names, swings(xarm6.home, [1, 1, 1, -1] * 3))
 
     def middles():
-        return np.array([motions.sample_move(state, motion, seed, xarm6.home).joints[20, 0] for seed in range(10)])
+        return np.array([motions.sample_move(state, motion, seed, xarm6.home).joints[21, 0] for seed in range(10)])
 
     assert middles().max() > 0.4
     state.known.arm.unlearn(first_joint_beyond(0.2))
@@ -45,7 +45,7 @@ def test_a_motion_of_some_joints_leaves_the_others_where_they_are(state, xarm6):
 def test_a_motion_of_the_tool_with_its_columns_in_any_order_is_solved_into_joints(state, xarm6):
     line = xarm6.poses(xarm6.home)[0] + np.linspace([0, 0, 0], [0, 0.1, 0.05], 10)
     motion = show(state, "line", "zxy", [line[:, [2, 0, 1]]])
-    assert distances(xarm6.poses(motions.sample_move(state, motion, 0, xarm6.home).joints)[0], line).max() < 1e-4
+    assert distances(xarm6.poses(motions.sample_move(state, motion, 0, xarm6.home).joints[1:])[0], line).max() < 1e-4
 
 
 def test_a_gantry_whose_joints_are_called_x_y_and_z_keeps_them():
@@ -58,7 +58,9 @@ def test_a_continuous_joint_is_shown_across_its_wrap_and_moved_on_the_turn_that_
     state, path = state_with(learned(arm)), np.linspace([2.5, 0], [4, 0], 20)
     motion = show(state, "spin", arm.joint_names, [(path + np.pi) % (2 * np.pi) - np.pi])
     turns = np.array([4 * np.pi, 0])
-    np.testing.assert_allclose(motions.sample_move(state, motion, 0, path[0] + turns).joints, path + turns, atol=1e-6)
+    np.testing.assert_allclose(
+        motions.sample_move(state, motion, 0, path[0] + turns).joints[1:], path + turns, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(("columns", "cause"), [(["joint2"], "the motion 'turn' has: joint1"), (["knee"], "unknown")])

@@ -52,6 +52,7 @@ def test_stale_joint_states_give_no_command(served, panda, commands):
         (stamped_pose([3.0, 0.0, 0.0]), "unreachable"),
         (stamped_pose([0.3, 0.0, 0.5], [0, 0, 0, 0]), "zero"),
         (stamped_pose([0.3, 0.0, 0.5], frame="camera"), "camera"),
+        (stamped_pose([0.3, 0.0, 0.5], stamp=5.0), "the target is stale"),
     ],
 )
 def test_a_target_that_cannot_be_solved_gives_no_command(served, panda, commands, target, word):
@@ -64,13 +65,13 @@ def test_a_pose_or_a_point_becomes_a_command_within_the_speed_limit(served, pand
     position, orientation = target_at(panda, panda.home + 0.3)
     with Driver(served.node, panda, lambda _: panda.home):
         insist(served, "target", stamped_pose(position, orientation), lambda: commands)
-        assert_reaches(panda, commands[0].points[0].positions, position, orientation)
+        assert_reaches(panda, commands[0].points[-1].positions, position, orientation)
         point = position + 0.05
         insist(
             served,
             "target_point",
             PointStamped(point=point_of(point)),
-            lambda: miss(panda, commands[-1].points[0].positions, point)[0] < 1e-4,
+            lambda: miss(panda, commands[-1].points[-1].positions, point)[0] < 1e-4,
         )
     for command in commands:
         assert_accepted_by_a_controller(command, panda.joint_names, panda.home, 1.0)
@@ -102,7 +103,7 @@ def test_the_simulated_arm_follows_a_circle_at_200_hz_on_one_branch(served, pand
             insist(served, "target", stamped_pose(position, orientation), lambda n=count: len(commands) > n, 0.005)
             farthest = max(farthest, miss(panda, states[-1].position, centre)[0])
         wait_for(lambda: miss(panda, states[-1].position, centre)[0] < 1e-3, "the arm to arrive")
-    joints = np.array([move_of(command).joints[0] for command in commands])
+    joints = np.array([move_of(command).joints[-1] for command in commands])
     assert len(joints) >= len(circle)
     assert farthest > 0.14
     assert np.abs(np.diff(joints, axis=0)).max() < 0.2

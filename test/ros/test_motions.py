@@ -5,7 +5,7 @@ import pytest
 from epigrad_ros.msg import NextState
 from support.motion_tasks import swings
 from support.processes import wait_for
-from support.ros.checks import assert_accepted_by_a_controller, refusal, target_at
+from support.ros.checks import assert_accepted_by_a_controller, heard, refusal, target_at
 from support.ros.client import serving
 from support.ros.driver import Driver
 from support.ros.messages import demonstration, move_of
@@ -63,8 +63,10 @@ def test_no_trajectory_enters_an_unlearned_place(served):
 
 def test_an_executed_trajectory_is_a_command_within_the_speed_limit(served, panda):
     commands = served.listen("epigrad/joint_trajectory", JointTrajectory)
-    answer = served.call("sample_trajectory", motion="swing", execute=True)
-    assert wait_for(lambda: commands, "the command") == [answer.trajectory]
+    answer = wait_for(lambda: heard(served.call("sample_trajectory", motion="swing", execute=True)), "a subscriber")
+    (command,) = wait_for(lambda: commands, "the command")
+    np.testing.assert_array_equal(move_of(command).joints[1:], move_of(answer.trajectory).joints)
+    assert_accepted_by_a_controller(command, panda.joint_names, panda.home, 1.0)
     assert_accepted_by_a_controller(answer.trajectory, panda.joint_names, panda.home, 1.0)
     assert 1.9 < move_of(answer.trajectory).times[-1] < 3
 
@@ -137,7 +139,10 @@ def test_a_motion_needs_no_tool_poses_and_is_executed_only_from_a_known_pose(vis
         answer = visitor.call("sample_trajectory")
         assert (answer.success, "not checked" in answer.message) == (True, True)
         assert move_of(answer.trajectory).times[0] > 3
-        assert "joint_states" in refusal(visitor.call("sample_trajectory", execute=True))
+        assert "nothing subscribes" in refusal(visitor.call("sample_trajectory", execute=True))
+        visitor.listen("epigrad/joint_trajectory", JointTrajectory)
+        answer = wait_for(lambda: heard(visitor.call("sample_trajectory", execute=True)), "a subscriber")
+        assert "joint_states" in refusal(answer)
         with Driver(visitor.node, panda, lambda _: panda.home):
             states = visitor.listen("epigrad/next_state", NextState)
             assert wait_for(lambda: states, "a next state")[0].motion == "default"

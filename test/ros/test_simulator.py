@@ -4,10 +4,8 @@ from geometry_msgs.msg import PointStamped, PoseStamped
 from sensor_msgs.msg import JointState
 from support.processes import wait_for
 from support.ros.client import alone, check_clean
-from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
-from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.client import SIMULATOR
 from epigrad_ros.ros.runtime.isolation import start_node
@@ -28,7 +26,7 @@ def paired(states, messages):
 
 
 def command(names, goal):
-    return convert.trajectory_of(Move(np.array([goal], float), np.array([1.0])), names, ())
+    return convert.trajectory_of(names, np.array([1.0]), np.array([goal], float))
 
 
 def test_it_explores_until_commanded_and_publishes_the_true_pose_of_its_joints(client):
@@ -50,7 +48,10 @@ def test_it_explores_until_commanded_and_publishes_the_true_pose_of_its_joints(c
         client.publish("joint_trajectory", command(arm.joint_names[::-1], arm.home[::-1]))
         wait_for(lambda: np.abs(np.array([each.position for each in states[-150:]]) - arm.home).max() < 1e-3, "rest")
 
-        client.publish("joint_trajectory", JointTrajectory())
+        late = command(arm.joint_names, arm.home)
+        late.header.stamp.sec = 5
+        client.publish("joint_trajectory", late)
+        wait_for(lambda: "ends in the past" in child.output, "the refusal")
         check_clean(child)
 
 

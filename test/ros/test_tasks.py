@@ -99,7 +99,7 @@ def test_a_tip_follows_targets_in_a_frame_and_the_nearest_pose_is_reported(clien
     assert set_parameters(follow_tool="pen", follow_nearest=True)
     with Driver(client.node, panda, lambda _: panda.home):
         follow([0.0, 0.1, 0.2], lambda: commands)
-        assert distances(tips(panda, commands[0].points[0].positions, TIP), TABLE + np.array([0, 0.1, 0.2])) < 1e-4
+        assert distances(tips(panda, commands[0].points[-1].positions, TIP), TABLE + np.array([0, 0.1, 0.2])) < 1e-4
         follow([2.0, 0, 0.2], lambda: any("nearest pose" in each.message for each in client.status.acknowledgements))
     assert set_parameters(follow_tool="", follow_nearest=False)
 

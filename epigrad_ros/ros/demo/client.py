@@ -14,7 +14,6 @@ from rclpy.parameter import Parameter, parameter_value_to_python
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from epigrad_ros.arm.ik.following import Move
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.msg import Unlearn
@@ -93,7 +92,7 @@ class Client(NodeClient):
         start, shares = self.joints, np.linspace(0, 1, 41)[1:]
         duration = max(np.abs(goal - start).max() / MOVE_SPEED, SHORTEST_MOVE)
         path = start + np.outer(shares**2 * (3 - 2 * shares), goal - start)
-        self.publish("joint_trajectory", trajectory_message(self.state.name, duration * shares, path))
+        self.publish("joint_trajectory", convert.trajectory_of(self.state.name, duration * shares, path))
         return self._arrive(goal, duration)
 
     def sample(self, seed: int = -1, execute: bool = False) -> Array:
@@ -140,7 +139,3 @@ class Client(NodeClient):
         if not response.success:
             raise EpigradError(f"epigrad/{service} failed: {response.message}")
         return response
-
-
-def trajectory_message(names: Sequence[str], times: Array, rows: Array) -> JointTrajectory:
-    return convert.trajectory_of(Move(joints=rows, times=times), names, ())

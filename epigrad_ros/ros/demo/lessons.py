@@ -6,7 +6,7 @@ import numpy as np
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.ros import convert
-from epigrad_ros.ros.demo.client import Client, trajectory_message
+from epigrad_ros.ros.demo.client import Client
 from epigrad_ros.simulation import SimulatedArm
 from epigrad_ros.simulation.assets import scene
 
@@ -53,7 +53,7 @@ def demonstration(side: int, rng: np.random.Generator) -> JointTrajectory:
     swerve = rng.normal([0, side * SWERVE, 0], 0.015)
     positions = rng.normal(START, 0.003) + np.outer(progress, END - START) + np.outer(np.sin(np.pi * progress), swerve)
     poses = np.hstack([positions, np.tile(DOWNWARDS, (len(phases), 1))])
-    return trajectory_message(["x", "y", "z", "qx", "qy", "qz", "qw"], DURATION * phases, poses)
+    return convert.trajectory_of(["x", "y", "z", "qx", "qy", "qz", "qw"], DURATION * phases, poses)
 
 
 def teach_branches(client: Client, home: np.ndarray, rng: np.random.Generator) -> None:

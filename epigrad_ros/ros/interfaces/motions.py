@@ -42,16 +42,18 @@ class Motions:
         state.check_unblocked()
         name, motion = state.known.named_motion(request.motion)
         names, start = motions.joints_moved(state.known, motion), None
-        try:
-            start = state.current_joints(names)
-        except EpigradError as error:
-            if request.execute:
-                raise
-            response.message = f"the way to the first point is not checked, because {error}"
+        if request.execute:
+            self._commands.check_heard()
+            start = self._commands.commander.halt(names)
+        else:
+            try:
+                start = state.current_joints(names)
+            except EpigradError as error:
+                response.message = f"the way to the first point is not checked, because {error}"
         move = motions.sample_move(state, motion, None if request.seed < 0 else request.seed, start)
         response.success, response.trajectory = True, self._commands.trajectory(move, names)
         if request.execute:
-            self._commands.publisher.publish(response.trajectory)
+            self._commands.commander.run(move, names)
             self._tracker.choose(name)
 
     def run(self, stop: threading.Event) -> None:

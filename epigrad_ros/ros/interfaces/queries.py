@@ -9,7 +9,7 @@ from rclpy.node import Node
 
 from epigrad_ros import checks
 from epigrad_ros.arm import ArmMemory, Solution, Solutions, Status
-from epigrad_ros.arm.ik.following import timed
+from epigrad_ros.arm.moves.timing import timed, timed_legs
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.live.state import NodeState
@@ -58,7 +58,7 @@ class Queries:
         return latest[0] if start is None and (latest := self._state.known.pairer.latest()) else start
 
     def _solve_ik(self, request: Any, response: Any) -> None:
-        known, task, target = self._state.known, self._task(request, request.target.header), _target_of(request)
+        known, task, target = self._state.known, self._task(request, request.target.header), convert.target_of(request)
         if (arm := known.arm) is None or self._state.blocked:
             response.status, response.message = Status.NOT_READY.value, self._state.lacks
             response.joints = request.start
@@ -78,7 +78,7 @@ class Queries:
             self._markers.answer = (position, solution.uncertainty)
 
     def _solve_all(self, request: Any, response: Any) -> None:
-        task, target = self._task(request, request.target.header), _target_of(request)
+        task, target = self._task(request, request.target.header), convert.target_of(request)
         if (arm := self._ready_arm(response)) is None:
             return
         start = self._start(request, arm)
@@ -111,7 +111,9 @@ class Queries:
         start = convert.joints_of("start", request.start, arm.joint_names)
         start = state.current_joints(arm.joint_names) if start is None else start
         path = arm.solve_path(*targets, start, max_step=request.max_step, **task)
-        move = timed(start, path.joints[: path.stopped_at], state.settings.max_joint_speed)
+        move = timed(
+            np.vstack([start, path.joints[: path.stopped_at]]), state.move_limits(arm.joint_names), arm.allows_path
+        )
         trajectory = self._commands.trajectory(move, arm.joint_names)
         response.status, response.message = _status_of(path), path.message
         if path.stopped_at is None:
@@ -130,11 +132,11 @@ class Queries:
         elif request.target.pose == Pose():
             raise EpigradError("the request has neither a goal nor a target")
         else:
-            position, orientation = _target_of(request)
+            position, orientation = convert.target_of(request)
             plan = arm.plan(start, position=position, orientation=orientation, **task)
         response.success, response.status, response.message = plan.success, plan.status.value, plan.message
         if plan.success:
-            move = timed(start, plan.joints[1:], state.settings.max_joint_speed)
+            move = timed_legs(plan.joints, state.move_limits(arm.joint_names), arm.allows_path)
             response.trajectory = self._commands.trajectory(move, arm.joint_names)
 
     def _predict(self, request: Any, response: Any) -> None:
@@ -161,11 +163,6 @@ class Queries:
         arm = self._state.known.require_arm()
         response.configurations = convert.configurations_of(arm.suggest(count))
         response.success, response.joint_names = True, list(arm.joint_names)
-
-
-def _target_of(request: Any) -> tuple[tuple[float, ...], tuple[float, ...] | None]:
-    pose = request.target.pose
-    return convert.xyz(pose.position), None if request.position_only else convert.xyzw(pose.orientation)
 
 
 def _status_of(found: Solutions) -> str:

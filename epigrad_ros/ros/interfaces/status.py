@@ -35,6 +35,7 @@ def status_of(state: NodeState) -> Any:
             [convert.named_frame_of(*each) for each in named.items()] for named in (arm.tools, arm.frames)
         )
         status.unlearned = [_region(place.name, place.region) for place in arm.unlearned]
+    status.stopped = state.stopped
     status.lacks = report.lacks if status.ready else state.lacks
     for name, motion in known.motions.items():
         status.motions.append(_motion(name, motion))

@@ -1,6 +1,7 @@
 """A dataclass as a node's parameters: declared, described and checked."""
 
 import dataclasses
+import difflib
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -11,6 +12,7 @@ from epigrad_ros.errors import EpigradError
 
 Values = TypeVar("Values")
 
+UNSET = ""  # for an empty list, which a parameter file can hold neither as null nor as []
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -18,6 +20,11 @@ def declare(node: Node, kind: type[Values]) -> Values:
     """Declare the fields of `kind` on `node`, and return their values. The live ones are kept up to date."""
     fields = {field.name: field for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
     values = kind(**{name: _checked(field, _declared(node, field)) for name, field in fields.items()})
+
+    for name in node._parameter_overrides.keys() - {*fields, *node._parameters}:  # rclpy has no public list of them
+        if not name.startswith("qos_overrides."):
+            guess = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(name, fields, 1))
+            node.get_logger().warning(f"There is no parameter {name}, so it is ignored{guess or '.'}")
 
     def change(parameters: list[Parameter]) -> SetParametersResult:
         try:
@@ -40,13 +47,13 @@ def _declared(node: Node, field: dataclasses.Field[Any]) -> Any:
         read_only=not field.metadata["live"],
         dynamic_typing=True,  # so that 30 does for 30.0, and a list may be left out
     )
-    return node.declare_parameter(field.name, None if field.metadata["of"] else field.default, descriptor).value
+    return node.declare_parameter(field.name, UNSET if field.metadata["of"] else field.default, descriptor).value
 
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     name = field.name
     if kind := field.metadata["of"]:
-        if isinstance(value, str | int | float):
+        if value != UNSET and isinstance(value, str | int | float):
             raise EpigradError(f"parameter {name} is {value!r}; expected a list")
         return tuple(_typed(f"{name} entry {index}", each, kind) for index, each in enumerate(value or ()))
     value = _typed(name, value, type(field.default))

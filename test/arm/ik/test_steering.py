@@ -10,7 +10,8 @@ from support.scenes import along, circle, cycled, free_answers, free_joints, lea
 
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import Status
-from epigrad_ros.arm.ik.following import Follower
+from epigrad_ros.arm.moves.following import Follower
+from epigrad_ros.arm.moves.move import Limits
 
 DOWN = [1, 0, 0, 0]
 THREE_POINTS = np.array([[0.5, 0.3, 0.2], [0.2, -0.4, 0.6], [0.3, 0.1, 0.15]])
@@ -126,9 +127,11 @@ def test_a_cycle_through_three_points_repeats_and_touches_nothing(freely):
 
 def test_a_follower_keeps_the_posture_that_it_began_in_through_cycles_of_three_points():
     arm = simulated("panda")
-    follower, rows = Follower(learned(arm)), [arm.home]
+    follower, rows = Follower(learned(arm), arm.home), [arm.home]
     for second, point in enumerate(np.tile(THREE_POINTS, (20, 1))):
-        rows.append(follower.command(point, None, rows[-1], 5.0 * second, 1.0).joints[0])
+        rows.append(
+            follower.command(point, None, (rows[-1], np.zeros(7)), 5.0 * second, Limits(*np.ones((2, 7)))).joints[-1]
+        )
     assert np.abs(np.subtract(rows[-3:], rows[16:19])).max() < 0.02
     assert not touches(world("panda", "floor"), along(rows[:20])).any()
 

@@ -11,7 +11,8 @@ from support.tasks import learned_with_play, misses_with_play, out_and_back, til
 
 from epigrad_ros import EpigradError
 from epigrad_ros.arm import Box, JointBox, Status
-from epigrad_ros.arm.ik.following import Follower
+from epigrad_ros.arm.moves.following import Follower
+from epigrad_ros.arm.moves.move import Limits
 
 ARMS = {"hobby": HOBBY, "industrial": INDUSTRIAL, "panda": "panda"}
 BENT = np.array([0.3, 0.5, 0.8, 0.6, 0.4])
@@ -147,13 +148,14 @@ def test_the_nearest_pose_is_marked_says_its_miss_and_keeps_out_of_what_is_unlea
 
 def test_a_follower_goes_to_a_far_target_and_says_when_it_meets_only_the_nearest_pose():
     arm, memory = pair("industrial")
-    follower, start = Follower(memory), np.r_[BENT, 0.0]
+    start, still, limits = np.r_[BENT, 0.0], np.zeros(6), Limits(*np.ones((2, 6)))
+    follower = Follower(memory, start)
     (position,), (orientation,) = arm.poses(start + np.array([1.5, 0, 0, 0, 0, 0]))
     assert memory.step(position, orientation, start).status == "discontinuous"
-    move = follower.command(position, orientation, start, 0.0, 1.0, nearest=True)
+    move = follower.command(position, orientation, (start, still), 0.0, limits, nearest=True)
     assert follower.status is Status.SOLVED
-    assert reaches(arm, move.joints, position, orientation).all()
-    follower.command(3 * position, None, move.joints[0], 2.0, 1.0, nearest=True)
+    assert reaches(arm, move.joints[-1], position, orientation).all()
+    follower.command(3 * position, None, (move.joints[-1], still), 2.0, limits, nearest=True)
     assert follower.status is Status.NEAREST
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 
+from epigrad_ros.simulation.controller import Controller
 from support.arms import miss
 from support.processes import wait_for
 from support.ros.messages import joint_state, move_of, stamped_pose
@@ -22,16 +23,16 @@ def assert_reaches(body, joints, position, orientation=None, within=1e-4):
     assert angle < 10 * within, angle
 
 
-def assert_accepted_by_a_controller(trajectory, names, start, speed):
-    """What joint_trajectory_controller checks of a message, and the speed limit."""
-    move = move_of(trajectory)
+def assert_accepted_by_a_controller(trajectory, names, start, speed, acceleration=5.0):
+    """The controller's model takes the message, and its curve keeps the limits. A stamped one brings its own start."""
+    move, controller = move_of(trajectory), Controller(names, np.array(start))
     assert trajectory.joint_names == list(names)
-    assert (trajectory.header.stamp.sec, trajectory.header.stamp.nanosec) == (0, 0)
-    assert move.joints.shape == (len(move.times), len(names))
-    assert not any(point.velocities or point.accelerations or point.effort for point in trajectory.points)
-    steps = np.diff(move.times, prepend=0)
-    assert steps.min() > 0
-    assert (np.abs(np.diff(move.joints, axis=0, prepend=[start])).max(axis=1) / steps).max() <= speed * 1.0001
+    first = move.joints[0] if trajectory.header.stamp.sec else start
+    controller.accept(names, move.times, [move.joints, move.velocities], np.outer([1, 0], first), False)
+    times = np.arange(0, move.times[-1] + 0.01, 0.002)
+    curve = np.array([controller.at(time) for time in times])
+    assert np.abs(np.diff(curve, axis=0)).max() / 0.002 <= speed * 1.001
+    assert np.abs(np.diff(curve, 2, axis=0)).max() / 0.002**2 <= acceleration * 1.02
 
 
 def dropped(status):
@@ -46,14 +47,14 @@ def connect(client, qos=1000):
         client.unlearn()  # brings a new status
         return np.array([dropped(client.status)[cause] for cause in ("malformed", "dropouts")])
 
-    def heard():
+    def both_counted():
         joints.publish(joint_state([0.0, 0.0], ["one"]))
         poses.publish(stamped_pose([np.nan] * 3))
         time.sleep(0.05)
         return (counted() > before).all()
 
     before = counted()
-    wait_for(heard, "the streams to connect")
+    wait_for(both_counted, "the streams to connect")
     return joints, poses
 
 
@@ -68,3 +69,8 @@ def refusal(answer):
     assert not getattr(answer, "success", False), answer
     assert not getattr(answer, "accepted", False), answer
     return answer.message
+
+
+def heard(answer):
+    """The `answer`, unless it says that the node has yet to find the subscriber of its commands."""
+    return None if "nothing subscribes" in answer.message else answer

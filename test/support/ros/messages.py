@@ -9,7 +9,7 @@ from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from epigrad_ros.arm.ik.following import Move
+from epigrad_ros.arm.moves.move import Move
 from epigrad_ros.ros import convert
 
 FRAME = "world"
@@ -42,12 +42,14 @@ def path_request(positions: Any, orientations: Any = None, start: Any = None) ->
 
 
 def demonstration(name: str, columns: Sequence[str], states: Any, duration: float = 2.0) -> JointTrajectory:
-    move = Move(np.asarray(states, float), np.linspace(0, duration, len(states)))
-    message = convert.trajectory_of(move, columns, ())
+    message = convert.trajectory_of(columns, np.linspace(0, duration, len(states)), np.asarray(states, float))
     message.header.frame_id = name
     return message
 
 
 def move_of(trajectory: JointTrajectory) -> Move:
     times = [convert.seconds(point.time_from_start) for point in trajectory.points]
-    return Move(np.array([point.positions for point in trajectory.points]), np.array(times))
+    joints, velocities = (
+        np.array([getattr(each, part) for each in trajectory.points]) for part in ("positions", "velocities")
+    )
+    return Move(joints, velocities, np.array(times))

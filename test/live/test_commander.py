@@ -1,0 +1,103 @@
+"""Stopping, braking and replacing a move, against the controller's model."""
+
+import numpy as np
+import pytest
+from support.arms import learned, simulated
+from support.changes import CHANGES
+from support.rig import Rig
+
+from epigrad_ros import EpigradError
+from epigrad_ros.arm import JointBox, Sphere
+from epigrad_ros.arm.moves.timing import timed_legs
+from epigrad_ros.files.node_store import Stored
+from epigrad_ros.simulation import SimulatedArm
+
+TURN = np.array([2.0, 0.2, 0, 0, 0, 0, 0])
+
+
+@pytest.fixture(params=[False, True], ids=["measured", "desired"])
+def rig(request):
+    with SimulatedArm("panda") as body:
+        yield Rig(body, learned(simulated("panda")), request.param)
+
+
+def go(rig, goal):
+    names, arm = rig.state.known.arm.joint_names, rig.state.known.arm
+    corners = np.array([rig.commander.halt(names), goal])
+    return rig.commander.run(timed_legs(corners, rig.state.move_limits(names), arm.allows_path), names)
+
+
+def assert_braked(rig, command, cause):
+    before = rig.drive.joints
+    rest = rig.run(1.0)
+    assert cause in command.ended
+    assert 0.1 < rest[0] - before[0] < 0.17  # 0.1 rad of braking, and what the servo trailed by
+    assert rest[1] - rig.body.home[1] == pytest.approx(0.1 * rest[0], abs=1e-3)
+    assert rig.drive.breaches.tolist() == [0, 0]
+
+
+def test_a_stop_brakes_on_the_path_and_holds_off_commands_until_resumed(rig):
+    command = go(rig, rig.body.home + TURN)
+    rig.run(0.8)
+    rig.commander.stop()
+    assert_braked(rig, command, "~/stop")
+    for call in (lambda: go(rig, rig.body.home)), (lambda: rig.commander.follow([0.4, 0, 0.4], None, {})):
+        with pytest.raises(EpigradError, match="until ~/resume"):
+            call()
+    rig.commander.resume()
+    go(rig, rig.body.home)
+    np.testing.assert_allclose(rig.run(2.0), rig.body.home, atol=1e-4)
+
+
+def test_a_place_that_is_unlearned_ahead_brakes_the_arm_and_one_elsewhere_does_not(rig):
+    arm, command = rig.state.known.arm, go(rig, rig.body.home + TURN)
+    rig.run(0.6)
+    arm.unlearn(JointBox([-np.inf] * 7, [0.1] + [np.inf] * 6), "behind")
+    arm.unlearn(Sphere([0, 0, 3], 0.1))
+    rig.run(0.2)
+    assert not command.ended
+    arm.unlearn(JointBox([1.2] + [-np.inf] * 6, [1.3] + [np.inf] * 6))
+    assert_braked(rig, command, "lies ahead")
+    assert rig.state.acknowledgements[-1].action == "brake"
+
+
+def test_a_change_of_the_arm_brakes_it(rig, panda):
+    command, joints = go(rig, rig.body.home + TURN), np.linspace(panda.home, panda.home + 0.1, 10)
+    rig.run(0.8)
+    rig.state.known.arm.observe(joints, *CHANGES["camera"](panda, joints))
+    assert_braked(rig, command, "the arm has changed")
+
+
+def test_a_reset_brakes_the_arm(rig):
+    command = go(rig, rig.body.home + TURN)
+    rig.run(0.8)
+    rig.state.start_from(Stored(None, {}))
+    assert_braked(rig, command, "reset")
+
+
+def test_a_new_move_waits_for_the_one_before_to_be_braked(rig):
+    first = go(rig, rig.body.home + TURN)
+    rig.run(0.8)
+    go(rig, rig.body.home)
+    np.testing.assert_allclose(rig.run(2.5), rig.body.home, atol=1e-4)
+    assert (bool(first.ended), rig.drive.breaches.tolist()) == (True, [0, 0])
+
+
+def test_a_stop_brakes_an_arm_that_something_else_moves_and_sends_nothing_to_one_at_rest(rig):
+    rig.commander.stop()
+    assert not rig.sent
+    rig.drive.explore(np.array([3.0]), (rig.body.home + TURN)[None])
+    before = rig.run(0.5)
+    rig.commander.stop()
+    assert 0 < rig.run(1.0)[0] - before[0] < 0.1
+
+
+def test_each_joint_keeps_its_own_limits():
+    with SimulatedArm("panda") as body:
+        own = {"speed_limits": (0.3,) + (9.0,) * 6, "acceleration_limits": (9.0, 0.5) + (9.0,) * 5}
+        rig = Rig(body, learned(simulated("panda")), joint_names=tuple(body.joint_names), **own)
+        go(rig, body.home + 0.5)
+        rig.run(3.0)
+        speeds = np.diff(rig.track[::25], axis=0) / 0.05
+        assert 0.28 < speeds[:, 0].max() < 0.305
+        assert 0.4 < np.abs(np.diff(speeds[:, 1])).max() / 0.05 < 0.52

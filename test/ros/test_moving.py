@@ -1,0 +1,143 @@
+"""`~/move_to`, `~/stop` and `~/resume`, with the simulator in a process of its own."""
+
+import time
+
+import numpy as np
+import pytest
+from action_msgs.msg import GoalStatus
+from epigrad_ros.action import MoveTo
+from epigrad_ros.msg import Task
+from rclpy.action import ActionClient
+from sensor_msgs.msg import JointState
+from support.arms import miss
+from support.processes import wait_for
+from support.ros.checks import heard
+from support.ros.client import alone, serving
+from support.ros.driver import Driver
+from support.ros.messages import joint_state, stamped_pose
+from support.scenes import world
+from trajectory_msgs.msg import JointTrajectory
+
+from epigrad_ros.ros.client import SIMULATOR
+from epigrad_ros.ros.runtime.isolation import start_node
+
+DOWN, TURN = [1.0, 0, 0, 0], 2.5 * np.eye(7)[0]
+
+
+class Mover:
+    def __init__(self, client):
+        self.client, self.feedback = client, []
+        self.states, self._action = (
+            client.listen("joint_states", JointState),
+            ActionClient(client.node, MoveTo, "epigrad/move_to"),
+        )
+        wait_for(self._action.server_is_ready, "the action")
+
+    @property
+    def joints(self):
+        return np.array(self.states[-1].position)
+
+    def send(self, **fields):
+        self.feedback.clear()
+        sent = self._action.send_goal_async(MoveTo.Goal(**fields), lambda each: self.feedback.append(each.feedback))
+        wait_for(sent.done, "the goal's acceptance")
+        return sent.result()
+
+    def result(self, handle):
+        ended = handle.get_result_async()
+        wait_for(ended.done, "the goal's end")
+        self.status = ended.result().status
+        return ended.result().result
+
+    def go(self, **fields):
+        return wait_for(lambda: heard(self.result(self.send(**fields))), "a subscriber")
+
+    def under_way(self, home):
+        """Begin a long, slow turn of the base from `home`."""
+        assert self.go(goal=joint_state(home)).success
+        handle = self.send(goal=joint_state(home + TURN), speed=0.4)
+        wait_for(lambda: self.joints[0] > 0.2, "the arm to move")
+        return handle
+
+    def rest(self):
+        wait_for(lambda: max(np.abs(each.velocity).max() for each in self.states[-20:]) < 1e-3, "the arm to rest")
+        return self.joints
+
+
+@pytest.fixture(scope="module")
+def mover(served):
+    with start_node(SIMULATOR, {"explore": False}, ros_arguments=["-r", "joint_trajectory:=epigrad/joint_trajectory"]):
+        mover = Mover(served)
+        wait_for(lambda: served.call("predict").success, "joint states")
+        yield mover
+
+
+def test_a_move_goes_around_a_pillar_reports_its_progress_and_ends_on_arrival(mover, panda):
+    assert mover.go(goal=joint_state(panda.home)).success
+    assert mover.client.unlearn(name="pillar", box_lower=[0.05, 0.3, 0.0], box_upper=[0.15, 0.4, 1.0]).accepted
+    first, behind = len(mover.states), [-0.4, 0.25, 0.35]
+    result = mover.go(target=stamped_pose(behind, DOWN), task=Task(free="z"))
+    assert (result.status, mover.status) == ("arrived", GoalStatus.STATUS_SUCCEEDED), result.message
+    assert miss(panda, result.joints.position, behind)[0] < 0.005
+    assert mover.feedback[0].progress < 0.3 < 0.8 < mover.feedback[-1].progress
+    assert not world("panda", "pillar").collides([each.position for each in mover.states[first:]]).any()
+    assert mover.go(target=stamped_pose([0.1, 0.35, 0.4]), position_only=True).status == "unlearned"
+    assert mover.client.unlearn(lift="pillar").accepted
+    assert (
+        mover.go(target=stamped_pose([-1.5, 0.3, 0.6]), position_only=True, task=Task(nearest=True)).status == "nearest"
+    )
+
+
+def test_a_stop_ends_the_goal_and_holds_off_the_next_until_resumed(mover, panda):
+    handle = mover.under_way(panda.home)
+    assert mover.client.call("stop").success
+    assert (mover.result(handle).status, mover.status) == ("stopped", GoalStatus.STATUS_ABORTED)
+    assert mover.rest()[0] < 1.5
+    assert "resume" in mover.go(goal=joint_state(panda.home)).message
+    mover.client.until(lambda status: status.stopped)
+    assert mover.client.call("resume").success
+
+
+def test_cancelling_a_newer_goal_and_a_place_ahead_each_brake_the_arm(mover, panda):
+    handle = mover.under_way(panda.home)
+    handle.cancel_goal_async()
+    assert ("cancelled" in mover.result(handle).message, mover.status) == (True, GoalStatus.STATUS_CANCELED)
+    assert mover.rest()[0] < 1.5
+
+    handle = mover.under_way(panda.home)
+    assert mover.go(goal=joint_state(panda.home)).success
+    assert "newer goal" in mover.result(handle).message
+
+    handle = mover.under_way(panda.home)
+    assert mover.client.unlearn(
+        name="wall", joint_names=["panda_joint1"], joint_lower=[2.0], joint_upper=[2.1]
+    ).accepted
+    assert "lies ahead" in mover.result(handle).message
+    assert mover.rest()[0] < 1.9
+    assert mover.client.unlearn(lift="wall").accepted
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({}, "neither"),
+        ({"goal": joint_state([0.0])}, "1 positions"),
+        ({"goal": joint_state([0.0] * 7), "speed": 2.0}, "speed is 2"),
+    ],
+)
+def test_a_bad_goal_is_refused_with_its_cause(mover, fields, words):
+    result = mover.go(**fields)
+    assert (result.status, words in result.message) == ("refused", True)
+
+
+def test_a_goal_is_aborted_if_nothing_subscribes_or_the_arm_does_not_follow(panda, memory_file):
+    goal = joint_state(panda.home + TURN)
+    with alone() as client, serving(client, memory_file=memory_file), Driver(client.node, panda, lambda _: panda.home):
+        mover = Mover(client)
+        wait_for(lambda: client.call("predict").success, "joint states")
+        assert "nothing subscribes to /epigrad/joint_trajectory" in mover.result(mover.send(goal=goal)).message
+        commands, began = client.listen("epigrad/joint_trajectory", JointTrajectory), time.monotonic()
+        assert mover.go(goal=goal, speed=0.1).status == "not following"
+        assert time.monotonic() - began < 15  # the move would take 25 s
+        wait_for(lambda: len(commands) == 2, "the brake")
+        np.testing.assert_allclose(commands[1].points[-1].positions, panda.home)
