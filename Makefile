@@ -5,7 +5,7 @@ ARGS ?=
 
 BIN := $(VENV)/bin
 BUILD_FILES := pyproject.toml setup.py CMakeLists.txt package.xml \
-	$(wildcard action/* cmake/* msg/* srv/* launch/* config/* sim/*/* scripts/*)
+	$(wildcard action/* cmake/* cmake/*/* msg/* srv/* launch/* config/* sim/*/* scripts/*)
 SOURCES := $(shell find epigrad_ros -name '*.py')
 
 # A sourced ROS installation must not be mixed with the ROS wheels.

@@ -2,7 +2,7 @@
 
 string name           # what to call what is unlearned (made up if empty); the acknowledgement repeats it
 string[] joint_names  # the order of the joint values below; empty means that of ~/status
-string frame_id       # the frame of a box or sphere, one of ~/status; empty means the memory's
+string frame_id       # the frame of a box or sphere, one of ~/status or of tf; empty means the memory's
 bool tool_only        # a box or sphere keeps out only the tool's point, and not the arm's body
 
 # 1. Keep out of configurations like these.

@@ -44,7 +44,7 @@ class ArmFrames(Stateful):
             return self._keep("tool", name, replace(axes, position=offset, variances=(variance, axes.variances[1])))
 
     def set_frame(
-        self, name: str, position: ArrayLike, orientation: ArrayLike | None = None, parent: str = ""
+        self, name: str, position: ArrayLike, orientation: ArrayLike | None = None, parent: str | Frame = ""
     ) -> Frame:
         """Name a frame at `position` (3,), turned by `orientation` (4,), in the sensor's frame or in `parent`."""
         with self._swapping:

@@ -23,7 +23,7 @@ from epigrad_ros.arm.arm_frames import ArmFrames
 from epigrad_ros.arm.arm_solving import ArmSolving
 from epigrad_ros.arm.calibration.next_pose import suggest
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
-from epigrad_ros.arm.frames.frame import IDENTITY
+from epigrad_ros.arm.frames.frame import IDENTITY, Frame
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.online.learner import Learner
@@ -226,7 +226,7 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
             self._swap(history)
         return count
 
-    def unlearn(self, joints: ArrayLike | Region, name: str = "", frame: str = "") -> str:
+    def unlearn(self, joints: ArrayLike | Region, name: str = "", frame: str | Frame = "") -> str:
         """Keep out of configurations like the rows of `joints`, or of a region. Returns the name to `lift` it by.
 
         A box or a sphere is given in the sensor's frame, or in the named `frame`.
@@ -263,7 +263,7 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
         return not len(rows) or self._state.snapshot.scene.allows_path(rows)
 
     def predict(
-        self, joints: ArrayLike, previous: ArrayLike | None = None, *, tool: str = "", frame: str = ""
+        self, joints: ArrayLike, previous: ArrayLike | None = None, *, tool: str = "", frame: str | Frame = ""
     ) -> Prediction:
         """Where the measured point, or the tip of `tool`, is at one row of joints or at each of many.
 

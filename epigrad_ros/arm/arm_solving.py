@@ -167,7 +167,7 @@ class ArmSolving(Stateful):
                     return shared
         except ValueError:  # an array stands where a number should
             pass
-        names = task.get("tool", ""), task.get("frame", "")
+        names: tuple[Any, Any] = task.get("tool", ""), task.get("frame", "")
         if not snapshot.ready:  # nothing will be solved, and the learned ones may yet come
             names = "", ""
         shared = options_of(task, snapshot.tools.usable(names[0]), self._frame_named(snapshot, names[1]))

@@ -39,8 +39,10 @@ class Stateful:
     _learner: Learner
     _swapping: threading.Lock
 
-    def _frame_named(self, snapshot: Snapshot, name: str) -> Frame:
-        """The sensor's own name will do for its frame."""
+    def _frame_named(self, snapshot: Snapshot, name: str | Frame) -> Frame:
+        """The sensor's own name will do for its frame, and a `Frame` in that one stands for itself."""
+        if isinstance(name, Frame):
+            return name
         is_sensors = isinstance(name, str) and name.lstrip("/") == self.frame.lstrip("/")
         return IDENTITY if is_sensors and name not in snapshot.places.frames else snapshot.frames.usable(name)
 

@@ -77,7 +77,9 @@ _SAMPLES = [
     *_POSE,
     click.option("--time", metavar="NAME", callback=_time, help="The column of the time, or 'none'."),
     click.option("--joint-topic", "joint_topics", metavar="TOPIC", multiple=True, help="Of a bag; may be repeated."),
-    click.option("--pose-topic", metavar="TOPIC", help="Of a bag: the tool's pose or point."),
+    click.option(
+        "--pose-topic", metavar="TOPIC", help="Of a bag: the tool's pose or point, or with --tf the transforms."
+    ),
     click.option("--tf", nargs=2, metavar="BASE TOOL", help="Take the pose from a bag's /tf and /tf_static."),
     click.option("--lag", type=float, metavar="SECONDS", help="How late poses are stamped.  [default: estimated]"),
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Of the random search.  [default: 0]"),

@@ -13,9 +13,9 @@ from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.cdr import JOINT_STATE, POSE_TYPES, TF_MESSAGE, Decoder
 from epigrad_ros.files.options import Options
 from epigrad_ros.files.table import Progress
-from epigrad_ros.files.transforms import Message, Tree
 from epigrad_ros.recording import Recording, pair_streams
 from epigrad_ros.recording.streams import Streams
+from epigrad_ros.recording.transforms import Tree
 
 if TYPE_CHECKING:
     from rosbags.interfaces import Connection
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 MAX_MESSAGES = 40_000_000  # on the topics that are read: five hours of joints and poses at 1 kHz each
 REPORT_EVERY = 10_000  # messages
+TAKE_EVERY = 4.0  # s of a bag after which the tool's poses are taken from its transforms
+
+# Arrival, connection, stamp, frame, the names of the joints or of the child frame, and the numbers.
+Message = tuple[float, "Connection", float, str, tuple[str, ...], Sequence[float]]
 
 
 def is_bag(path: FilePath) -> bool:
@@ -35,11 +39,13 @@ def read_samples(path: FilePath, options: Options, progress: Progress | None = N
     with _opened(Path(path)) as reader:
         everything = reader.connections
         joints = _choose(everything, [JOINT_STATE], options.joint_topics, ["joint_states"], "--joint-topic")
-        transforms = [connection for connection in everything if connection.msgtype == TF_MESSAGE]
+        has_only_tf = not options.pose_topic and {c.msgtype for c in everything} & {TF_MESSAGE, *POSE_TYPES} == {
+            TF_MESSAGE
+        }
         if options.tf:
-            poses = transforms
-        elif transforms and not options.pose_topic and not any(c.msgtype in POSE_TYPES for c in everything):
-            frames = _tree(_Messages(reader, transforms, None), transforms).listed()
+            poses = _transforms(everything, options.pose_topic)
+        elif has_only_tf:
+            frames = _frames(reader, _transforms(everything, None))
             raise EpigradError(f"it has no pose topic; name two frames with --tf BASE TOOL. Its frames are: {frames}")
         else:
             asked = [options.pose_topic] if options.pose_topic else []
@@ -47,17 +53,17 @@ def read_samples(path: FilePath, options: Options, progress: Progress | None = N
         messages = _Messages(reader, [*joints, *poses], progress)
         merged: Iterator[Message]
         if options.tf:
-            tool = _tree(messages, transforms, options.tf).poses(*options.tf, messages.of(transforms))
+            tool = _tool_poses(messages.of(poses), *options.tf)
             merged = heapq.merge(tool, messages.of(joints), key=operator.itemgetter(0))
         else:
             merged = messages.of([*joints, *poses])
         oriented = options.orientation != ()
-        for received, kind, stamp, frame, names, numbers in merged:
-            if kind == JOINT_STATE:
+        for received, connection, stamp, frame, names, numbers in merged:
+            if connection.msgtype == JOINT_STATE:
                 streams.add_joints(stamp, names, numbers, received)
             else:
                 streams.add_pose(stamp, numbers[:3], (oriented and numbers[3:]) or None, received, frame)
-    source = f"/tf from {options.tf[0]} to {options.tf[1]}" if options.tf else poses[0].topic
+    source = f"{poses[0].topic} from {options.tf[0]} to {options.tf[1]}" if options.tf else poses[0].topic
     topics = ", ".join(dict.fromkeys(connection.topic for connection in joints))
     streams.ledger.notice("topics", 0, f"Joints: {topics}. Tool: {source}.")
     return pair_streams(streams, options.lag, options.seed)
@@ -113,16 +119,41 @@ def _choose(
     return [connection for connection in fitting if connection.topic.strip("/") in wanted]
 
 
-def _tree(messages: "_Messages", transforms: Sequence["Connection"], ends: tuple[str, str] | None = None) -> Tree:
-    """The frames of a bag, read until `ends` are connected."""
+def _transforms(connections: Sequence["Connection"], topic: str | None) -> list["Connection"]:
+    """Those of one tf topic, and after them those of its static twin. Each namespace has a tree of its own."""
+    moving = _choose(
+        [c for c in connections if not _is_static(c)], [TF_MESSAGE], [topic] if topic else [], ["tf"], "--pose-topic"
+    )
+    twin = f"{moving[0].topic.strip('/')}_static"
+    return moving + [c for c in connections if c.msgtype == TF_MESSAGE and c.topic.strip("/") == twin]
+
+
+def _is_static(connection: "Connection") -> bool:
+    return connection.topic.endswith("_static")
+
+
+def _frames(reader: "Reader", transforms: Sequence["Connection"]) -> str:
     tree = Tree()
-    static = [connection for connection in transforms if connection.topic.endswith("tf_static")]
-    for _, _, _, parent, (child,), numbers in messages.of(static, counted=False):
-        tree.add(parent, child, numbers)
-    for _, _, _, parent, (child,), _ in messages.of([c for c in transforms if c not in static], counted=False):
-        if tree.add(parent, child) and ends and tree.connects(*ends):
-            break
-    return tree
+    for received, connection, stamp, parent, (child,), numbers in _Messages(reader, transforms, None).of(transforms):
+        tree.add(parent, child, stamp, numbers, received, _is_static(connection))
+    return tree.listed()
+
+
+def _tool_poses(transforms: Iterator[Message], base: str, tool: str) -> Iterator[Message]:
+    """What a node would have made of these `transforms` as they came."""
+    tree, due, count = Tree(), 0.0, 0
+
+    def take(connection: "Connection") -> list[Message]:
+        return [(received, connection, stamp, base, (), pose) for stamp, received, pose in tree.take(base, tool)]
+
+    for received, connection, stamp, parent, (child,), numbers in transforms:
+        if received > due or tree.disrupts(child, stamp, _is_static(connection)):
+            yield from (poses := take(connection))
+            due, count = received + TAKE_EVERY, count + len(poses)
+        tree.add(parent, child, stamp, numbers, received, _is_static(connection))
+    yield from (poses := take(connection) if due else [])
+    if not count + len(poses):
+        raise EpigradError(tree.obstacle(base, tool) or f"the transform from '{base}' to '{tool}' never changes")
 
 
 class _Messages:
@@ -133,10 +164,8 @@ class _Messages:
         self._total = sum(connection.msgcount for connection in connections)
         self._check(self._total)
 
-    def of(self, connections: Sequence["Connection"], counted: bool = True) -> Iterator[Message]:
+    def of(self, connections: Sequence["Connection"]) -> Iterator[Message]:
         """Each joint state, pose or transform on these connections, in the order of arrival."""
-        if not connections:
-            return  # rosbags would take that for all of them
         decoders: dict[Any, Decoder] = {connection.id: Decoder(connection.msgtype) for connection in connections}
         with _blamed_on_bag():
             for count, (connection, arrival, data) in enumerate(self._reader.messages(connections), 1):
@@ -146,8 +175,8 @@ class _Messages:
                     raise EpigradError(f"message {count:,} read, on {connection.topic}, is damaged: {error}") from None
                 for record in records:
                     stamp = values[record.stamp] + 1e-9 * values[record.stamp + 1]
-                    yield 1e-9 * arrival, connection.msgtype, stamp, record.frame, record.names, values[record.numbers]
-                if counted and not count % REPORT_EVERY:
+                    yield 1e-9 * arrival, connection, stamp, record.frame, record.names, values[record.numbers]
+                if not count % REPORT_EVERY:
                     self._done += REPORT_EVERY
                     self._check(self._done)
                     if self._progress:

@@ -120,6 +120,8 @@ class Commander:
                 if latest is None or not (is_sent or np.abs(velocities).max() > AT_REST):
                     self._end(cause)
                     return None
+                fastest = state.move_limits(names).speeds  # so that a wild reading cannot send the arm far
+                velocities = np.clip(velocities, -fastest, fastest)
                 ahead = min(self._clock() - latest[1], LONGEST_LAG)
                 stamp, before = now, Move((latest[0] + ahead * velocities)[None], velocities[None], np.zeros(1))
             start, limits = (before.joints[-1], before.velocities[-1]), state.move_limits(names)
@@ -177,8 +179,8 @@ class Commander:
         if latest is None:
             return True
         recent = command.move.at(now - command.stamp - (self._clock() - latest[1]) - np.linspace(0, LONGEST_LAG, 7))
-        gaps = np.maximum(recent.min(axis=0) - latest[0], latest[0] - recent.max(axis=0))
-        return bool(gaps.max() < TRACKING_ERROR)
+        offsets = way_to(recent[0], latest[0]) + recent - recent[0]
+        return bool(np.maximum(offsets.min(axis=0), -offsets.max(axis=0)).max() < TRACKING_ERROR)
 
     def _under_way(self, names: Sequence[str], now: float) -> Command | None:
         """The last command, if the arm is still on it."""
@@ -224,6 +226,11 @@ class Commander:
         if self._command is not None:
             self._command.ended = self._command.ended or cause
         self._command = self._follower = None
+
+
+def way_to(goal: Array, readings: Array) -> Array:
+    """`goal` less `readings`, but for whole turns: an encoder may wrap while the arm moves."""
+    return (goal - readings + np.pi) % (2 * np.pi) - np.pi
 
 
 def _is_near(a: Array, b: Array) -> bool:

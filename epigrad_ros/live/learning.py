@@ -23,3 +23,13 @@ def observe(state: NodeState, known: Knowledge, samples: Samples) -> tuple[Array
     if not arm.ready:
         raise EpigradError("the parameter learn is false")
     return arm.surprise(samples.joints, samples.positions, orientations), [SCORED] * len(samples)
+
+
+def take_from_tf(state: NodeState, known: Knowledge) -> list[float]:
+    """Give the pairer the new poses of the parameter `tool_frame`, and return their stamps."""
+    base, tool, stamps = known.frame, state.settings.tool_frame, []
+    for stamp, received, pose in state.transforms.take(base, tool):
+        known.pairer.add_pose(stamp, pose[:3], pose[3:], received, base)
+        stamps.append(stamp)
+    known.tf_problem = "" if stamps else state.transforms.obstacle(base, tool)
+    return stamps

@@ -12,7 +12,7 @@ from epigrad_ros.arm import ArmMemory, Plan, Status
 from epigrad_ros.arm.moves.timing import timed_legs
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.live.commander import AT_REST, Command, Commander
+from epigrad_ros.live.commander import AT_REST, Command, Commander, way_to
 from epigrad_ros.live.state import NodeState
 
 ARRIVED, STOPPED, NOT_FOLLOWING = "arrived", "stopped", "not following"
@@ -97,10 +97,10 @@ def _watch(
         if cause := cancelled():
             return give_up(STOPPED, cause)
         try:
-            gaps = np.abs(state.current_joints(command.names) - command.move.joints[-1])
+            joints = state.current_joints(command.names)
         except EpigradError as error:
             return give_up(NOT_FOLLOWING, str(error))
-        now = commander.now()
+        now, gaps = commander.now(), np.abs(way_to(command.move.joints[-1], joints))
         passed, worst = now - command.stamp, command.names[int(gaps.argmax())]
         if not commander.follows(command, now):
             return give_up(
@@ -113,7 +113,11 @@ def _watch(
             tolerance = f"arrival_tolerance is {state.settings.arrival_tolerance}"
             return give_up(NOT_FOLLOWING, f"the arm has not arrived: '{worst}' is {gaps.max():.3g} off; {tolerance}")
         if now - reported >= FEEDBACK_PERIOD:
-            reported = now
-            report(min(max(passed / end, 0.0), 1.0), max(end - passed, 0.0), float(gaps.max()))
+            reported, behind = now, way_to(command.move.at(passed), joints)
+            report(
+                min(max(passed / end, 0.0), 1.0),
+                max(end - passed, 0.0),
+                float(np.abs(command.move.joints[-1] - command.move.at(passed) + behind).max()),
+            )
         time.sleep(PERIOD)
     return Outcome(False, STOPPED, command.ended)

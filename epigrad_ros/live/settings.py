@@ -9,6 +9,8 @@ from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.live.parameter import parameter
 
+PREDICTED_TOOL = "predicted_tool"  # the frame that the node broadcasts
+
 
 @dataclass
 class Settings:
@@ -28,6 +30,10 @@ class Settings:
         (), "The controller's joints, which trajectories name. By default, all joints.", of=str
     )
     frame_id: str = parameter("", "The frame of the tool poses. By default, that of the first one.")
+    tool_frame: str = parameter(
+        "", "The frame of tf whose pose in frame_id is the tool's. By default, tf gives no samples."
+    )
+    broadcast_tf: bool = parameter(False, "Whether the predicted tool and the learned base are sent on /tf.", live=True)
     memory_file: str = parameter("", "The file to resume from and to save to. By default, nothing is saved.")
     autosave_period: float = parameter(30.0, "Seconds between saves of new samples.", (0.01, 1e6))
     learn: bool = parameter(True, "Whether samples are learned, or only scored on ~/surprise.", live=True)
@@ -92,6 +98,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         count = len(self.joint_names)
+        if self.tool_frame and (not self.frame_id or self.tool_frame.rpartition("/")[2] == PREDICTED_TOOL):
+            raise EpigradError("parameter tool_frame needs frame_id, and must name a frame that a sensor measures")
         if self.follow_free.lower() not in ("", "x", "y", "z"):
             raise EpigradError(f"parameter follow_free is {self.follow_free!r}; expected x, y, z or nothing")
         if self.lower_limits or self.upper_limits:

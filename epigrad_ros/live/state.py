@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from epigrad_ros.archive import Section
-from epigrad_ros.arm import ArmMemory
+from epigrad_ros.arm import ArmMemory, Frame
 from epigrad_ros.arm.frames.learned import BASE
 from epigrad_ros.arm.moves.move import Limits
 from epigrad_ros.checks import Array
@@ -20,6 +20,7 @@ from epigrad_ros.files.node_store import Stored
 from epigrad_ros.live.settings import Settings
 from epigrad_ros.motion import MotionMemory
 from epigrad_ros.recording import Pairer
+from epigrad_ros.recording.transforms import Tree
 
 MAX_ACKNOWLEDGEMENTS = 100  # acknowledgements in the status
 MAX_TEXT_LENGTH = 1000  # characters of one, which may quote what a user sent
@@ -45,6 +46,7 @@ class Knowledge:
     motions: Mapping[str, MotionMemory] = field(default_factory=dict)  # replaced on a change, never altered
     stream_problem: str = ""  # why the arm refused the last samples
     refused_samples: int = 0
+    tf_problem: str = ""  # why no pose of the tool comes from tf
 
     @property
     def frame(self) -> str:
@@ -55,7 +57,11 @@ class Knowledge:
         """What is missing before IK can be answered."""
         if self.arm and self.arm.ready:
             return ""
-        causes = [self.arm.report.lacks if self.arm else "no samples yet", self.stream_problem, self.pairer.waiting]
+        causes = [
+            self.arm.report.lacks if self.arm else "no samples yet",
+            self.stream_problem,
+            self.tf_problem or self.pairer.waiting,
+        ]
         return "; ".join(filter(None, causes))
 
     def require_arm(self) -> ArmMemory:
@@ -72,20 +78,6 @@ class Knowledge:
             raise EpigradError(f"there is no motion '{name}'; this node has: {', '.join(motions) or 'none'}")
         return name, motions[name]
 
-    def frame_named(self, frame: str) -> str:
-        """A message's `frame_id` as the memory knows it: the name of one of its frames, or empty for the sensor's."""
-        if not frame or frame.lstrip("/") == self.frame.lstrip("/"):
-            return ""
-        named = self.arm.frames if self.arm else {}
-        if frame in named or frame == BASE:
-            return frame
-        if self.frame or named.keys() - {BASE}:
-            others = f", or use one of: {', '.join(named)}" if named else ""
-            raise EpigradError(
-                f"frame_id is '{frame}', but the samples are in '{self.frame}'; transform it first{others}"
-            )
-        return ""
-
 
 class NodeState:
     """Shared by every part and thread of the node. Fits run in `executor`, and messages are received by `clock`."""
@@ -97,6 +89,7 @@ class NodeState:
         self.executor = executor
         self.status_due = threading.Event()  # the status is out of date
         self.blocked = ""  # why nothing may be answered or commanded, if so
+        self.transforms = Tree()
         self.stopped = False  # by a user, until they resume
         self._lock = threading.Lock()
         self._acknowledgements: deque[Acknowledgement] = deque(maxlen=MAX_ACKNOWLEDGEMENTS)
@@ -175,6 +168,22 @@ class NodeState:
                 f"the joint states are stale: {age:.1f} s old; joint_timeout is {self.settings.joint_timeout}"
             )
         return latest[0]
+
+    def frame_named(self, frame: str, stamp: float = 0.0) -> str | Frame:
+        """A message's `frame_id` as the memory takes it: empty for the sensor's, the name of a stored frame, or else
+        its pose in tf at `stamp`."""
+        arm, own = self.known.arm, self.known.frame
+        if not frame or frame.lstrip("/") == own.lstrip("/"):
+            return ""
+        named = arm.frames if arm else {}
+        if frame in named or frame == BASE:
+            return frame
+        if not own and not named.keys() - {BASE}:
+            return ""
+        if obstacle := self.transforms.obstacle(own, frame):
+            stored = f"; the memory's are: {', '.join(named)}" if named else ""
+            raise EpigradError(f"frame_id is '{frame}', but the samples are in '{own}', and {obstacle}{stored}")
+        return Frame.checked(*self.transforms.pose(own, frame, stamp, self.settings.target_timeout, self.clock()))
 
     def move_limits(self, names: Sequence[str]) -> Limits:
         """Of these joints: the least of the limit for all, and each one's own."""

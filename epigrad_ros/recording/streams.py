@@ -153,8 +153,9 @@ class Streams:
         with self._lock:
             for group, track in self._groups.items():
                 times, values = track.arrays(track.times[-1] - VELOCITY_WINDOW if track.times else 0.0, 1)
-                if len(times) > 1 and times[-1] - times[0] < JUMP_GAP:
-                    found.update(zip(group, (values[-1] - values[0]) / (times[-1] - times[0]), strict=True))
+                if len(times) > 1 and times[-1] - times[0] < 1.0:
+                    first, *_, last = np.unwrap(values, axis=0)
+                    found.update(zip(group, (last - first) / (times[-1] - times[0]), strict=True))
         return np.nan_to_num([found.get(name, 0.0) for name in names])
 
     def blocks(self, after: float = -math.inf) -> list[Block]:

@@ -74,7 +74,7 @@ def target_of(request: Any) -> tuple[tuple[float, ...], tuple[float, ...] | None
     return xyz(pose.position), None if request.position_only else xyzw(pose.orientation)
 
 
-def task_of(message: Any, frame: str) -> dict[str, Any]:
+def task_of(message: Any, frame: str | Frame) -> dict[str, Any]:
     """The fields of a `Task` that are set, and the `frame` if there is one, as the library takes them."""
     task = {name: value for name in _TASK_FIELDS if (value := getattr(message, name))}
     return {**task, "frame": frame} if frame else task

@@ -23,6 +23,7 @@ from epigrad_ros.ros.interfaces.moving import Moving
 from epigrad_ros.ros.interfaces.queries import Queries
 from epigrad_ros.ros.interfaces.reporting import LATCHED_QOS, Reporting
 from epigrad_ros.ros.interfaces.saving import Saving
+from epigrad_ros.ros.interfaces.tf import Tf
 from epigrad_ros.ros.runtime.threads import CallbackThread, call_logging_errors
 from epigrad_ros.ros.runtime.worker import FitWorker
 
@@ -31,7 +32,7 @@ JOIN_TIMEOUT = 2.0  # seconds for the threads to finish what they are doing
 
 
 class Server:
-    """Four threads serve the messages: streams and IK, changes, slow requests, and stops and goals."""
+    """Five threads serve the messages: streams and IK, tf, changes, slow requests, and stops and goals."""
 
     def __init__(self, node: Node, settings: Settings, worker: FitWorker) -> None:
         self._node, self._stop = node, threading.Event()
@@ -44,10 +45,12 @@ class Server:
     def start(self) -> None:
         """Listen at once; learn and serve once the kernels are compiled, which takes long the first time."""
         node, state = self._node, self._state
-        quick, changing, slow, urgent = (CallbackThread(node) for _ in range(4))
+        quick, frames, changing, slow, urgent = (CallbackThread(node) for _ in range(5))
         saving = self._saving = Saving(node, state)
         learning = Learning(node, state, quick)
+        Tf(node, state, learning, frames)
         self._spawn(quick.run)
+        self._spawn(frames.run)
         arm.compile_kernels()
         motion.compile_kernels()
         if state.known.lacks:  # a fit is sure to come, so the worker loads its kernels while the samples gather

@@ -95,6 +95,25 @@ def test_the_pose_is_composed_from_static_and_moving_transforms_at_different_rat
             read_samples(path, Options(tf=frames))
 
 
+def test_each_namespace_has_a_tree_of_its_own_whose_static_transforms_count_from_their_arrival(tmp_path, xarm6):
+    entries, unturned = [], [0, 0, 0, 1]
+    for arrival, height in (0, 1.0), (1.5, 2.0):
+        entries.append((arrival, "/left/tf_static", tf(transform(0, "base", "camera", [0, 0, height], unturned))))
+    entries.append((0.001, "/right/tf_static", tf(transform(0, "base", "camera", [9, 9, 9], unturned))))
+    for arrival, kind, stamp, first, second in messages(xarm6, 3):
+        if kind == "joints":
+            entries.append((arrival, "/joint_states", bags.joint_state(stamp, first, second)))
+        else:
+            seen = np.subtract(first, [0, 0, 1 + (arrival > 1.5)])
+            entries.append((arrival, "/left/tf", tf(transform(stamp, "camera", "tool", seen, second))))
+            entries.append((arrival, "/right/tf", tf(transform(stamp + 0.01, "camera", "tool", -seen, second))))
+    path = write_bag(tmp_path / "bag", entries)
+    with pytest.raises(EpigradError, match="--pose-topic: /left/tf, /right/tf"):
+        read_samples(path, Options(tf=("base", "tool")))
+    samples = read_samples(path, Options(tf=("base", "tool"), pose_topic="/left/tf", lag=0.0)).samples
+    assert (len(samples), errors(xarm6, samples).max() < 3e-6) == (90, True)
+
+
 def test_of_several_pose_topics_one_must_be_chosen(tmp_path, sent):
     poses = [message for message in sent if message[1] == "pose"]
     path = write_bag(tmp_path / "bag", on_topics(sent, "/left") + on_topics(poses[:40], "/right"))

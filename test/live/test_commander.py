@@ -101,3 +101,21 @@ def test_each_joint_keeps_its_own_limits():
         speeds = np.diff(rig.track[::25], axis=0) / 0.05
         assert 0.28 < speeds[:, 0].max() < 0.305
         assert 0.4 < np.abs(np.diff(speeds[:, 1])).max() / 0.05 < 0.52
+
+
+def test_an_encoder_that_wraps_under_way_is_no_reason_to_doubt_the_arm(rig):
+    rig.read = lambda joints: joints - 2 * np.pi * (joints[0] > 0.5) * np.eye(7)[0]
+    command = go(rig, rig.body.home + TURN)
+    for _ in range(80):
+        rig.run(0.01)
+        assert rig.commander.follows(command, rig.commander.now())
+        assert np.abs(rig.state.known.pairer.velocities(command.names)).max() < 1.05
+    rig.commander.stop()
+    assert_braked(rig, command, "~/stop")
+
+
+def test_a_wild_reading_does_not_make_the_brake_a_long_move(rig):
+    rig.read = lambda joints: joints + 2.0
+    rig.run(0.016)
+    rig.commander.stop()
+    assert np.abs(rig.sent[0].joints[-1] - rig.state.current_joints(rig.body.joint_names)).max() < 0.15

@@ -49,11 +49,11 @@ def test_only_fresh_joint_states_are_moved_from():
 
 
 def test_a_target_is_in_the_samples_frame_or_names_none():
-    known = state_with(ArmMemory(["a", "b"], frame="tracker")).known
+    state = state_with(ArmMemory(["a", "b"], frame="tracker"))
     for frame in ("", "tracker", "/tracker"):
-        known.frame_named(frame)
+        state.frame_named(frame)
     with pytest.raises(EpigradError, match="'base', but the samples are in 'tracker'"):
-        known.frame_named("base")
+        state.frame_named("base")
 
 
 def test_acknowledgements_go_on_counting_while_the_oldest_are_dropped_and_long_texts_cut():

@@ -1,67 +1,27 @@
 """`~/move_to`, `~/stop` and `~/resume`, with the simulator in a process of its own."""
 
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
-from epigrad_ros.action import MoveTo
 from epigrad_ros.msg import Task
-from rclpy.action import ActionClient
-from sensor_msgs.msg import JointState
 from support.arms import miss
 from support.processes import wait_for
-from support.ros.checks import heard
 from support.ros.client import alone, serving
 from support.ros.driver import Driver
 from support.ros.messages import joint_state, stamped_pose
+from support.ros.mover import TURN, Mover
 from support.scenes import world
 from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.ros.client import SIMULATOR
 from epigrad_ros.ros.runtime.isolation import start_node
 
-DOWN, TURN = [1.0, 0, 0, 0], 2.5 * np.eye(7)[0]
-
-
-class Mover:
-    def __init__(self, client):
-        self.client, self.feedback = client, []
-        self.states, self._action = (
-            client.listen("joint_states", JointState),
-            ActionClient(client.node, MoveTo, "epigrad/move_to"),
-        )
-        wait_for(self._action.server_is_ready, "the action")
-
-    @property
-    def joints(self):
-        return np.array(self.states[-1].position)
-
-    def send(self, **fields):
-        self.feedback.clear()
-        sent = self._action.send_goal_async(MoveTo.Goal(**fields), lambda each: self.feedback.append(each.feedback))
-        wait_for(sent.done, "the goal's acceptance")
-        return sent.result()
-
-    def result(self, handle):
-        ended = handle.get_result_async()
-        wait_for(ended.done, "the goal's end")
-        self.status = ended.result().status
-        return ended.result().result
-
-    def go(self, **fields):
-        return wait_for(lambda: heard(self.result(self.send(**fields))), "a subscriber")
-
-    def under_way(self, home):
-        """Begin a long, slow turn of the base from `home`."""
-        assert self.go(goal=joint_state(home)).success
-        handle = self.send(goal=joint_state(home + TURN), speed=0.4)
-        wait_for(lambda: self.joints[0] > 0.2, "the arm to move")
-        return handle
-
-    def rest(self):
-        wait_for(lambda: max(np.abs(each.velocity).max() for each in self.states[-20:]) < 1e-3, "the arm to rest")
-        return self.joints
+DOWN, ROOT = [1.0, 0, 0, 0], Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +46,21 @@ def test_a_move_goes_around_a_pillar_reports_its_progress_and_ends_on_arrival(mo
     assert (
         mover.go(target=stamped_pose([-1.5, 0.3, 0.6]), position_only=True, task=Task(nearest=True)).status == "nearest"
     )
+
+
+def test_the_example_picks_and_places_around_the_pillar(mover, panda):
+    assert mover.go(goal=joint_state(panda.home)).success
+    first = len(mover.states)
+    run = subprocess.run(
+        [sys.executable, ROOT / "examples/pick_and_place.py"], capture_output=True, text=True, timeout=300
+    )
+    assert (run.returncode, "Put down" in run.stdout) == (0, True), run.stderr
+    joints, pillar = np.array([each.position for each in mover.states[first:]]), world("panda", "pillar")
+    misses = [np.linalg.norm(panda.poses(joints)[0] - point, axis=1) for point in ([0.5, 0, 0.15], [-0.35, 0.35, 0.15])]
+    assert max(each.min() for each in misses) < 0.002
+    assert not pillar.collides(joints).any()
+    assert pillar.collides(np.linspace(*(joints[each.argmin()] for each in misses))).any()
+    assert mover.client.unlearn(lift="pillar").accepted
 
 
 def test_a_stop_ends_the_goal_and_holds_off_the_next_until_resumed(mover, panda):

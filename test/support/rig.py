@@ -23,6 +23,7 @@ class Rig:
         self.state.start_from(Stored(memory, {}))
         self.commander = Commander(self.state, self._send)
         self._rng, self._stamped, self._mail = np.random.default_rng(0), stamped, []
+        self.read = lambda joints: joints  # what the encoders make of them
         self.run(0.1)
 
     def run(self, seconds):
@@ -33,7 +34,11 @@ class Rig:
             self.time += STEP
             self.track.append(self.drive.joints)
             if not len(self.track) % JOINT_PERIOD:
-                reading = (EPOCH + self.time) * self._stamped, self.body.joint_names, self.drive.joints.tolist()
+                reading = (
+                    (EPOCH + self.time) * self._stamped,
+                    self.body.joint_names,
+                    self.read(self.drive.joints).tolist(),
+                )
                 self._post(lambda reading=reading: self.state.known.pairer.add_joints(*reading, self.time))
             if self.commander.is_busy.is_set():
                 self.commander.watch()

@@ -25,7 +25,7 @@ class Task(TypedDict, total=False):
         nearest: Meet a target out of reach by the nearest pose. Its status is then `NEAREST`.
         backlash: Command each joint past its goal by the learned backlash, for a move that comes from the start.
         tool: The name of the tool whose tip the target is for. By default, the measured pose.
-        frame: The name of the frame in which the target is given. By default, the sensor's.
+        frame: The name of the frame in which the target is given, or its pose. By default, the sensor's.
     """
 
     free: str | None
@@ -35,7 +35,7 @@ class Task(TypedDict, total=False):
     nearest: bool
     backlash: bool
     tool: str
-    frame: str
+    frame: str | Frame
 
 
 def options_of(task: Mapping[str, Any], tool: Frame, frame: Frame) -> Array:

@@ -1,6 +1,5 @@
 """The demo's three acts. The node sees topics alone; `world`, a second PyBullet, picks targets and judges answers."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,9 +89,9 @@ def unlearn_a_place(client: Client, world: SimulatedArm, rng: np.random.Generato
     start = world.home + TURNED * np.eye(len(world.home))[0]
 
     def attempt(when: str) -> Reach:
-        stops = [client.move(start), *map(client.move, client.plan(BEHIND, lessons.DOWNWARDS))]
-        way = np.vstack([np.linspace(*ends, 50) for ends in itertools.pairwise(stops)])
-        distance, _ = _miss(world, stops[-1], BEHIND, lessons.DOWNWARDS)
+        client.move(start)
+        way = client.go(BEHIND, lessons.DOWNWARDS)
+        distance, _ = _miss(world, way[-1], BEHIND, lessons.DOWNWARDS)
         world.add_pillar(PLACE[:2], *PLACE[2:])
         touches = bool(world.collides(way).any())
         world.remove_obstacles()

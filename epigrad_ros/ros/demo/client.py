@@ -40,7 +40,8 @@ class Client(NodeClient):
         self._executor.add_node(node)
         self.state = JointState()
         self.on_tool_pose: Callable[[Any], None] = lambda _: None
-        node.create_subscription(JointState, "joint_states", lambda state: setattr(self, "state", state), 1)
+        self.on_joints: Callable[[], None] = lambda: None
+        node.create_subscription(JointState, "joint_states", self._hear, 1)
         node.create_subscription(PoseStamped, "tool_pose", lambda pose: self.on_tool_pose(pose), 10)
         # Made long before their use: a first message is lost if the other side has not yet found its sender.
         self._publisher("joint_trajectory", JointTrajectory)
@@ -82,10 +83,15 @@ class Client(NodeClient):
         answer = self._succeed("solve_ik", target=PoseStamped(pose=convert.pose_of(position, orientation))).joints
         return np.array(answer.position)[convert.columns_of("the answer", answer.name, self.state.name)]
 
-    def plan(self, position: Array, orientation: Array) -> Array:
-        """The waypoints (N, n) of `~/plan` from where the arm is, without that start."""
+    def go(self, position: Array, orientation: Array) -> Array:
+        """Run the trajectory of `~/plan` from where the arm is. Returns the joints (N, n) that it went through."""
         way = self._succeed("plan", target=PoseStamped(pose=convert.pose_of(position, orientation))).trajectory
-        return self._joints_of(way)
+        track = [self.joints]
+        self.on_joints = lambda: track.append(self.joints)
+        self.publish("joint_trajectory", way)
+        self._arrive(self._joints_of(way)[-1], convert.seconds(way.points[-1].time_from_start))
+        self.on_joints = lambda: None
+        return np.array(track)
 
     def move(self, goal: Array) -> Array:
         """Go to `goal` in a straight line, speeding up and slowing down gently. Returns where the arm came to rest."""
@@ -120,6 +126,10 @@ class Client(NodeClient):
         result = self.call("set_parameters_atomically", request, SetParametersAtomically, "simulator").result
         if not result.successful:
             raise EpigradError(f"the simulator refused a parameter: {result.reason}")
+
+    def _hear(self, state: JointState) -> None:
+        self.state = state
+        self.on_joints()
 
     def _joints_of(self, trajectory: Any) -> Array:
         columns = convert.columns_of("the trajectory", trajectory.joint_names, self.state.name)

@@ -93,7 +93,7 @@ class Commands:
                     f"the target is stale: {age:.1f} s old; target_timeout is {state.settings.target_timeout}"
                 )
             self.check_heard()
-            task = {**state.settings.following, "frame": state.known.frame_named(header.frame_id)}
+            task = {**state.settings.following, "frame": state.frame_named(header.frame_id, stamp)}
             status = self.commander.follow(position, orientation, task)
         except Exception as error:
             self._report(False, f"no command: {cause_of(self._node, error)}", now)

@@ -28,7 +28,9 @@ class Frames:
         if request.remove:
             (arm.remove_tool if noun == "tool" else arm.remove_frame)(name)
         else:
-            response.frame = convert.named_frame_of(name, (_tool if noun == "tool" else _frame)(arm, request))
+            response.frame = convert.named_frame_of(
+                name, _tool(arm, request) if noun == "tool" else _frame(self._state, arm, request)
+            )
         response.success = True
         self._state.acknowledge(noun, name, True, "removed" if request.remove else "set")
         self._saving.soon()
@@ -44,10 +46,10 @@ def _tool(arm: ArmMemory, request: Any) -> Frame:
     return arm.set_tool(request.name, convert.xyz(request.pose.position), orientation, request.parent)
 
 
-def _frame(arm: ArmMemory, request: Any) -> Frame:
+def _frame(state: NodeState, arm: ArmMemory, request: Any) -> Frame:
     if not request.touches:
         pose = convert.xyz(request.pose.position), convert.xyzw(request.pose.orientation)
-        return arm.set_frame(request.name, *pose, request.parent)
+        return arm.set_frame(request.name, *pose, state.frame_named(request.parent))
     if request.parent or request.pose != Pose():
         raise EpigradError("a frame that is found by touches takes neither a pose nor a parent")
     return arm.find_frame(request.name, convert.joint_rows_of("touches", request, arm.joint_names), request.tool)

@@ -10,7 +10,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from epigrad_ros.arm import Samples
-from epigrad_ros.live.learning import observe
+from epigrad_ros.live.learning import observe, take_from_tf
 from epigrad_ros.live.state import Knowledge, NodeState
 from epigrad_ros.msg import Surprise
 from epigrad_ros.ros import convert
@@ -45,6 +45,11 @@ class Learning:
         if stamp:
             self._newest = stamp, now
         self._state.known.pairer.add_pose(stamp, position, orientation, now, header.frame_id)
+
+    def hear_tf(self) -> None:
+        """Call this often, and not from the thread that fits: tf keeps only some seconds."""
+        if self._state.settings.tool_frame and (stamps := take_from_tf(self._state, self._state.known)):
+            self._newest = stamps[-1], time.monotonic()
 
     def now(self) -> float:
         """The present on the clock that stamps the poses, which need not be this machine's."""

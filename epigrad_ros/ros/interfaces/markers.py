@@ -11,6 +11,7 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from epigrad_ros.arm import ArmMemory, Box, Examples, JointBox, Sphere
+from epigrad_ros.arm.frames.frame import IDENTITY
 from epigrad_ros.checks import Array
 from epigrad_ros.live.state import NodeState
 from epigrad_ros.ros import convert
@@ -27,7 +28,9 @@ class Markers:
     def __init__(self, node: Node, state: NodeState, qos: Any) -> None:
         self._node, self._state = node, state
         self._publisher = node.create_publisher(MarkerArray, "~/markers", qos)
-        self.answer: tuple[Any, float] | None = None  # the last target that was solved, and its uncertainty
+        self.answer: tuple[Any, Any, float] | None = (
+            None  # the last target that was solved, its frame and its uncertainty
+        )
 
     def publish(self) -> None:
         if not self._publisher.get_subscription_count():
@@ -49,7 +52,9 @@ class Markers:
                 label.text = place.name
                 yield from (marker, label)
         if arm.ready and (answer := self.answer):
-            position, radius = np.array(answer[0]), answer[1]
+            target, frame, radius = answer
+            frame = arm.frames.get(frame, IDENTITY) if isinstance(frame, str) else frame
+            position = frame.rotation.apply(target) + frame.position
             yield _shape("uncertainty", Marker.SPHERE, position, np.full(3, max(2 * radius, 1e-6)), ANSWER)
             label = _shape(
                 "uncertainty", Marker.TEXT_VIEW_FACING, position + np.array([0, 0, TEXT]), np.full(3, TEXT), ANSWER

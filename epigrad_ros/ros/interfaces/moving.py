@@ -63,9 +63,9 @@ class Moving:
                 return Outcome(False, "refused", cause_of(self._node, error))
 
     def _goal(self, request: Any) -> Goal:
-        known, pose = self._state.known, request.target.pose
+        known, pose, header = self._state.known, request.target.pose, request.target.header
         joints = convert.joints_of("goal", request.goal, known.arm.joint_names) if known.arm else None
         if known.arm and joints is None and pose == Pose():
             raise EpigradError("the goal has neither joints nor a target")
-        task = convert.task_of(request.task, known.frame_named(request.target.header.frame_id))
+        task = convert.task_of(request.task, self._state.frame_named(header.frame_id, convert.seconds(header.stamp)))
         return Goal(joints, *convert.target_of(request), task, request.speed)

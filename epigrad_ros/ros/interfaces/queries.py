@@ -50,7 +50,7 @@ class Queries:
         return arm
 
     def _task(self, request: Any, header: Any) -> dict[str, Any]:
-        return convert.task_of(request.task, self._state.known.frame_named(header.frame_id))
+        return convert.task_of(request.task, self._state.frame_named(header.frame_id, convert.seconds(header.stamp)))
 
     def _start(self, request: Any, arm: ArmMemory) -> Array | None:
         """The current pose will do however old it is: the answer is as right, and nothing moves."""
@@ -74,8 +74,7 @@ class Queries:
         response.familiarity, response.uncertainty = float(solution.familiarity), float(solution.uncertainty)
         response.orientation_uncertainty = float(solution.orientation_uncertainty)
         if solution.success and math.isfinite(solution.uncertainty):
-            position = target[0] if "frame" not in task else (arm.frames[task["frame"]].matrix @ (*target[0], 1))[:3]
-            self._markers.answer = (position, solution.uncertainty)
+            self._markers.answer = (target[0], task.get("frame", ""), solution.uncertainty)
 
     def _solve_all(self, request: Any, response: Any) -> None:
         task, target = self._task(request, request.target.header), convert.target_of(request)
@@ -146,10 +145,10 @@ class Queries:
             convert.joints_of(end, getattr(request, end), arm.joint_names) for end in ("joints", "previous")
         )
         joints = self._state.current_joints(arm.joint_names) if joints is None else joints
-        frame = self._state.known.frame_named(request.frame_id)
+        frame = self._state.frame_named(request.frame_id)
         prediction = arm.predict(joints, previous, tool=request.tool, frame=frame)
         response.pose.header.stamp = self._node.get_clock().now().to_msg()
-        response.pose.header.frame_id = frame or arm.frame
+        response.pose.header.frame_id = request.frame_id or arm.frame
         response.pose.pose = convert.pose_of(prediction.position, prediction.orientation)
         response.has_orientation = prediction.orientation is not None
         response.success, response.familiarity = True, float(prediction.familiarity)

@@ -78,7 +78,10 @@ class Reporting:
         self._status.publish(status)
         recently = time.monotonic() - self._changed_at < CHANGE_WARNING_TIME
         entries = diagnose(
-            node.get_fully_qualified_name(), status, known.stream_problem or known.pairer.waiting, recently
+            node.get_fully_qualified_name(),
+            status,
+            known.stream_problem or known.tf_problem or known.pairer.waiting,
+            recently,
         )
         self._diagnostics.publish(DiagnosticArray(header=status.header, status=entries))
 

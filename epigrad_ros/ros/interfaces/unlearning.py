@@ -44,7 +44,7 @@ def kind_of(message: Any) -> str:
 def keep_out(state: NodeState, known: Knowledge, kind: str, message: Any) -> str:
     """Unlearn a place, and return its name."""
     arm = known.require_arm()
-    frame = known.frame_named(message.frame_id)
+    frame = state.frame_named(message.frame_id)
     check_unused(known, message.name)
     if kind == "examples":
         return arm.unlearn(convert.joint_rows_of("examples", message, arm.joint_names), message.name)
