@@ -2,7 +2,8 @@
 
 A controller begins a new trajectory at the measured state, which trails what it had commanded, unless the trajectory is
 under way already. So each one is stamped a little in the past, on the clock of the joint states, and repeats the move
-before it until shortly after it arrives.
+before it until shortly after it arrives. If that clock is not the node's own too, it may not be the controller's, and a
+wrong stamp would make the arm jump. Commands then have no stamp.
 """
 
 import threading
@@ -47,8 +48,9 @@ class Command:
 class Commander:
     """Any thread may call any method."""
 
-    def __init__(self, state: NodeState, send: Send) -> None:
+    def __init__(self, state: NodeState, send: Send, ros_time: Callable[[], float]) -> None:
         self._state, self._send, self._clock = state, send, state.clock
+        self._ros_time = ros_time
         self._lock = threading.RLock()
         self._command: Command | None = None
         self._follower: Follower | None = None
@@ -117,7 +119,9 @@ class Commander:
             else:
                 is_sent = self._command is not None and now < self._command.stamp + self._command.move.end
                 latest, velocities = state.known.pairer.latest(names), state.known.pairer.velocities(names)
-                if latest is None or not (is_sent or np.abs(velocities).max() > AT_REST):
+                # Stale joint states would have it send the arm back to where that was then.
+                is_fresh = latest is not None and self._clock() - latest[1] <= state.settings.joint_timeout
+                if latest is None or not (is_sent or (is_fresh and np.abs(velocities).max() > AT_REST)):
                     self._end(cause)
                     return None
                 fastest = state.move_limits(names).speeds  # so that a wild reading cannot send the arm far
@@ -209,7 +213,7 @@ class Commander:
     def _publish(self, command: Command, cause: str, joins: bool = True) -> Command:
         """Unless it `joins` a move before it, it leaves out its start, and so begins at the controller's own state."""
         move, stamp = command.move, command.stamp
-        if not joins or self._offset is None:
+        if not joins or self._offset is None or abs(self._ros_time() - self.now()) > SETTLING:
             passed = self.now() - stamp if joins else 0.0
             ahead = move.times > min(passed + LEAD / 2, move.end - 1e-9)
             self._send(

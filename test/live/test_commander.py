@@ -119,3 +119,23 @@ def test_a_wild_reading_does_not_make_the_brake_a_long_move(rig):
     rig.run(0.016)
     rig.commander.stop()
     assert np.abs(rig.sent[0].joints[-1] - rig.state.current_joints(rig.body.joint_names)).max() < 0.15
+
+
+def test_joint_states_on_another_clock_make_no_move_jump(rig):
+    rig.late = -0.8
+    rig.run(0.1)
+    go(rig, rig.body.home + TURN)
+    rig.run(3.0)
+    rig.late = 2.0
+    rig.run(0.2)
+    go(rig, rig.body.home)
+    np.testing.assert_allclose(rig.run(3.0), rig.body.home, atol=1e-4)
+    assert rig.drive.breaches.tolist() == [0, 0]
+
+
+def test_a_stop_sends_the_arm_to_no_stale_pose(rig):
+    rig.drive.explore(np.array([3.0]), (rig.body.home + TURN)[None])
+    rig.run(0.5)
+    rig.time += 2.0  # with no joint state
+    rig.commander.stop()
+    assert not rig.sent

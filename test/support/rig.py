@@ -21,8 +21,9 @@ class Rig:
         self.drive = Drive(body, STEP, DriveSettings(interpolate_from_desired_state=from_desired))
         self.state = NodeState(Settings(**settings), clock=lambda: self.time)
         self.state.start_from(Stored(memory, {}))
-        self.commander = Commander(self.state, self._send)
+        self.commander = Commander(self.state, self._send, lambda: EPOCH + self.time)
         self._rng, self._stamped, self._mail = np.random.default_rng(0), stamped, []
+        self.late = 0.0  # s by which the joint states' stamps trail the controller's clock
         self.read = lambda joints: joints  # what the encoders make of them
         self.run(0.1)
 
@@ -35,7 +36,7 @@ class Rig:
             self.track.append(self.drive.joints)
             if not len(self.track) % JOINT_PERIOD:
                 reading = (
-                    (EPOCH + self.time) * self._stamped,
+                    (EPOCH + self.time - self.late) * self._stamped,
                     self.body.joint_names,
                     self.read(self.drive.joints).tolist(),
                 )

@@ -31,7 +31,7 @@ class Commands:
         self._node, self._state = node, state
         self._following, self._reported_at = "", -REPORT_PERIOD  # what was last said of it, while it goes on
         self._publisher = node.create_publisher(JointTrajectory, "~/joint_trajectory", 10)
-        self.commander = Commander(state, self._send)
+        self.commander = Commander(state, self._send, self._ros_time)
         quick.subscribe(PoseStamped, "~/target", self._on_pose, NEWEST_ONLY_QOS)
         quick.subscribe(PointStamped, "~/target_point", self._on_point, NEWEST_ONLY_QOS)
         urgent.serve(Trigger, "~/stop", self._on_stop)
@@ -52,6 +52,9 @@ class Commands:
             if self.commander.is_busy.wait(STOP_POLL_PERIOD):
                 call_logging_errors(self._node, self.commander.watch)
                 time.sleep(WATCH_PERIOD)
+
+    def _ros_time(self) -> float:
+        return self._node.get_clock().now().nanoseconds * 1e-9
 
     def _send(self, move: Move, names: Sequence[str], stamp: float | None) -> None:
         self._publisher.publish(self._message(move, names, stamp))
@@ -87,7 +90,7 @@ class Commands:
         state, now, stamp = self._state, time.monotonic(), convert.seconds(header.stamp)
         try:
             self.commander.check_allowed()
-            age = self._node.get_clock().now().nanoseconds * 1e-9 - stamp
+            age = self._ros_time() - stamp
             if stamp and age > state.settings.target_timeout:
                 raise EpigradError(
                     f"the target is stale: {age:.1f} s old; target_timeout is {state.settings.target_timeout}"
