@@ -24,7 +24,7 @@ from epigrad_ros.ros.runtime.isolation import start_node
 from epigrad_ros.simulation import SimulatedArm
 
 RATES, SETTINGS = (10, 100), {False: "from the measured state", True: "from the desired state"}
-LAP, STOPS = 2 * np.pi, 30  # s
+LAP, STOPS = 2 * np.pi, 20  # s
 REMAP = ["-r", "joint_trajectory:=epigrad/joint_trajectory"]
 
 
@@ -41,10 +41,10 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, alone() as client:
         file = saved_arm(body, Path(folder, "arm.npz"), 3000)
         with serving(client, memory_file=file, estimate_lag=False):
-            mover, breaches = Mover(client), client.listen("simulator/breaches", Breaches)
             for from_desired in SETTINGS:
                 parameters = {"explore": False, "interpolate_from_desired_state": from_desired}
                 with start_node(SIMULATOR, parameters, ros_arguments=REMAP):
+                    mover, breaches = Mover(client), client.listen("simulator/breaches", Breaches)
                     wait_for(lambda: client.call("predict").success, "joint states")
                     for rate in RATES:
                         assert mover.go(goal=joint_state(body.home)).success

@@ -82,7 +82,8 @@ def given_in(frame: Frame, region: Box | Sphere) -> Box | Sphere:
     if isinstance(region, Sphere):
         return type(region)(frame.holding(Frame.checked(region.centre, None)).position, region.radius)
     own = frame.holding(Frame.checked(region.origin, region.orientation))
-    return type(region)(region.lower, region.upper, own.orientation, own.position)
+    shift = own.rotation.inv().apply(own.position)
+    return type(region)(region.lower + shift, region.upper + shift, own.orientation)
 
 
 def _entry_after(entry: Unlearned, change: Change) -> Unlearned:
