@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
@@ -103,11 +103,18 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
         self._state = State(history, self._snapshot(history, Places()), 0)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy or a pickle has locks and records of its own, and runs its fits in the caller's thread."""
+        """A deep copy or a pickle has locks and records of its own, and runs its fits in the caller's thread."""
         state = self._state
         plain = {name: value for name, value in vars(self).items() if name not in ("_learning", "_swapping")}
         stored = state.history, state.snapshot.places, state.revision
         return plain | {"_state": stored, "_learner": replace(self._learner, executor=None)}
+
+    def __copy__(self) -> "ArmMemory":
+        """The state never changes, so the two can share it until one of them learns."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _learning=threading.Lock(), _swapping=threading.Lock())
+        twin._learner = replace(self._learner, executor=None)
+        return twin
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _learning=threading.Lock(), _swapping=threading.Lock())
@@ -276,15 +283,28 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
         found = snapshot.predict(rows, snapshot.tools.usable(tool), self._frame_named(snapshot, frame))
         return found.first if np.ndim(joints) == 1 else found
 
-    def suggest(self, count: int = 1) -> Array:
-        """(count, n) configurations to measure next: within the limits, familiar, and outside what was unlearned."""
+    def spheres(self, joints: ArrayLike) -> Array:
+        """(N, S, 4): the centres and radii (m) of the spheres that stand for the body, at each row of `joints`."""
+        snapshot = self._state.ready_snapshot()
+        centres = snapshot.scene.spheres_at(checks.table("joints", joints, self._width))[:, : len(snapshot.body.radii)]
+        return np.dstack([centres, np.broadcast_to(snapshot.body.radii, centres.shape[:2])])
+
+    def suggest(
+        self, count: int = 1, wanted: Callable[[Array], Array] | None = None, beside: ArrayLike | None = None
+    ) -> Array:
+        """(count, n) configurations to measure next: within the limits, familiar, and outside what was unlearned.
+
+        `wanted` takes the place of familiarity: given configurations (N, n), it says which of them (N,) will do. If few
+        will, the search may also begin `beside` (M, n) some that do.
+        """
         state, count = self._state, checks.whole("count", count, 1, MAX_SUGGESTIONS)
         if state.snapshot.model is None and self._learner.known.limits is None:
             raise EpigradError("a memory that is not ready can suggest poses only if it was given joint limits")
         visited = Samples.joined([state.history.current, state.history.detector.run])
         with one_thread():
             rng = np.random.default_rng([self._learner.known.seed, len(visited)])
-            return suggest(state.snapshot, visited.thinned(1_000).joints, count, rng)
+            seeds = checks.table("beside", [] if beside is None else beside, self._width)
+            return suggest(state.snapshot, visited.thinned(1_000).joints, count, rng, wanted, seeds)
 
     def pack(self) -> dict[str, Any]:
         state, learner = self._state, self._learner

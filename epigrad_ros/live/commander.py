@@ -92,8 +92,9 @@ class Commander:
             command = self.brake("another move was asked for", names)
             return joints if command is None else command.move.joints[-1]
 
-    def run(self, move: Move, names: Sequence[str]) -> Command:
-        """Command a `move` from rest, which starts where `halt` said."""
+    def run(self, move: Move, names: Sequence[str], checked: Any = None) -> Command:
+        """Command a `move` from rest, which starts where `halt` said. It may have been `checked` under a `version_of`
+        the memory that cannot itself judge it."""
         with self._lock:
             self.check_allowed()
             now, last = self.now(), self._under_way(names, self.now())
@@ -104,7 +105,7 @@ class Commander:
                 stamp, before = now, Move(move.joints[:1], move.velocities[:1], np.array([SETTLING]))
             else:
                 stamp, before = self._part(last, now, max(last.stamp + last.move.end, now + LEAD))
-            return self._publish(Command(before.then(move), names, stamp), "another move has begun")
+            return self._publish(Command(before.then(move), names, stamp, checked=checked), "another move has begun")
 
     def brake(self, cause: str, names: Sequence[str] = ()) -> Command | None:
         """Bring the arm to rest within its limits, if it is moving. Returns the command that does that."""
@@ -163,7 +164,7 @@ class Commander:
                 if self._command is command:
                     self.is_busy.clear()
             return
-        if (version := _version(arm)) != command.checked:
+        if (version := version_of(arm)) != command.checked:
             command.checked, cause = version, ""
             if command.arm is not None and arm is not command.arm:
                 cause = "the memory was reset"
@@ -241,6 +242,6 @@ def _is_near(a: Array, b: Array) -> bool:
     return bool(np.abs(a - b).max() < TRACKING_ERROR)
 
 
-def _version(arm: ArmMemory | None) -> tuple[Any, ...]:
+def version_of(arm: ArmMemory | None) -> tuple[Any, ...]:
     """Equal for as long as a move that was allowed stays so."""
     return (None,) if arm is None else (arm, arm.ready, [entry.region for entry in arm.unlearned])

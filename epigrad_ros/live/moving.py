@@ -1,6 +1,5 @@
 """One move to a goal: plan it, send it, and watch the arm arrive."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -48,8 +47,7 @@ def move_to(
 ) -> Outcome:
     """Returns when the arm has arrived or is being braked. `cancelled` gives a cause to give up, or nothing, and
     `report` gets the share of the time that has passed, the seconds left, and a joint's longest way to the goal."""
-    if not 0 < checks.positive("speed", goal.speed) <= 1:
-        raise EpigradError(f"speed is {goal.speed}; expected a share of the speed limits, up to 1")
+    checked_speed(goal.speed)
     if (arm := state.known.arm) is None or not arm.ready or state.blocked:
         return Outcome(False, Status.NOT_READY.value, state.lacks)
     if state.stopped:
@@ -60,8 +58,14 @@ def move_to(
     move = timed_legs(plan.joints, state.move_limits(arm.joint_names).slowed(goal.speed), arm.allows_path)
     if cause := cancelled():
         return Outcome(False, STOPPED, cause)
-    outcome = _watch(state, commander, commander.run(move, arm.joint_names), cancelled, report)
+    outcome = watch_arrival(state, commander, commander.run(move, arm.joint_names), cancelled, report)
     return Outcome(True, plan.status.value, plan.message) if outcome.success and plan.message else outcome
+
+
+def checked_speed(speed: float) -> float:
+    if checks.positive("speed", speed) > 1:
+        raise EpigradError(f"speed is {speed}; expected a share of the speed limits, up to 1")
+    return speed
 
 
 def _plan(arm: ArmMemory, start: Array, goal: Goal) -> Plan:
@@ -81,13 +85,15 @@ def _plan(arm: ArmMemory, start: Array, goal: Goal) -> Plan:
     return Plan(answer.success, answer.status, plan.joints, answer.message)
 
 
-def _watch(
+def watch_arrival(
     state: NodeState,
     commander: Commander,
     command: Command,
     cancelled: Callable[[], str],
     report: Callable[[float, float, float], None],
 ) -> Outcome:
+    """Wait until the joint states show the arm at rest at the end of `command`, or else brake it."""
+
     def give_up(status: str, cause: str) -> Outcome:
         commander.cancel(command, cause)
         return Outcome(False, status, cause)
@@ -119,5 +125,5 @@ def _watch(
                 max(end - passed, 0.0),
                 float(np.abs(command.move.joints[-1] - command.move.at(passed) + behind).max()),
             )
-        time.sleep(PERIOD)
+        state.sleep(PERIOD)
     return Outcome(False, STOPPED, command.ended)

@@ -80,12 +80,17 @@ class Knowledge:
 
 
 class NodeState:
-    """Shared by every part and thread of the node. Fits run in `executor`, and messages are received by `clock`."""
+    """Shared by every part and thread of the node. Fits run in `executor`. Messages are received by `clock`, and
+    `sleep` waits for it."""
 
     def __init__(
-        self, settings: Settings, executor: Executor | None = None, clock: Callable[[], float] = time.monotonic
+        self,
+        settings: Settings,
+        executor: Executor | None = None,
+        clock: Callable[[], float] = time.monotonic,
+        sleep: Callable[[float], Any] = time.sleep,
     ) -> None:
-        self.settings, self.clock = settings, clock
+        self.settings, self.clock, self.sleep = settings, clock, sleep
         self.executor = executor
         self.status_due = threading.Event()  # the status is out of date
         self.blocked = ""  # why nothing may be answered or commanded, if so

@@ -63,7 +63,7 @@ class Server:
         Moving(node, state, commands, urgent)
         tracker = MotionTracker(state)
         motions = Motions(node, state, tracker, commands, slow)
-        changes = Changes(node, state, learning, tracker, saving, changing)
+        changes = Changes(node, state, learning, tracker, saving, commands.commander, changing)
         saving.serve(slow)
         Frames(state, saving, changing)
         self._reporting = Reporting(node, state, saving, tracker, markers)

@@ -1,4 +1,4 @@
-"""`~/move_to`, `~/stop` and `~/resume`, with the simulator in a process of its own."""
+"""`~/move_to`, `~/calibrate`, `~/stop` and `~/resume`, with the simulator in a process of its own."""
 
 import subprocess
 import sys
@@ -8,16 +8,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
+from epigrad_ros.action import Calibrate
 from epigrad_ros.msg import Task
-from support.arms import miss
+from epigrad_ros.srv import Predict
+from support.arms import NOISE, miss
+from support.calibrating import floor, jogs
 from support.processes import wait_for
 from support.ros.client import alone, serving
 from support.ros.driver import Driver
 from support.ros.messages import joint_state, stamped_pose
 from support.ros.mover import TURN, Mover
-from support.scenes import world
+from support.scenes import touches, world
 from trajectory_msgs.msg import JointTrajectory
 
+from epigrad_ros.ros import convert
 from epigrad_ros.ros.client import SIMULATOR
 from epigrad_ros.ros.runtime.isolation import start_node
 
@@ -116,3 +120,32 @@ def test_a_goal_is_aborted_if_nothing_subscribes_or_the_arm_does_not_follow(pand
         assert time.monotonic() - began < 15  # the move would take 25 s
         wait_for(lambda: len(commands) == 2, "the brake")
         np.testing.assert_allclose(commands[1].points[-1].positions, panda.home)
+
+
+def test_after_a_few_jogs_the_arm_calibrates_itself_and_can_be_stopped_meanwhile(panda):
+    parameters = {"explore": False, "position_noise": NOISE[0], "orientation_noise": NOISE[1], "speed_limit": 2.0}
+    remap = ["-r", "joint_trajectory:=epigrad/joint_trajectory"]
+    with alone() as client, serving(client), start_node(SIMULATOR, parameters, ros_arguments=remap):
+        mover, waypoints = Mover(client, Calibrate, "calibrate"), jogs("panda", np.random.default_rng(2))
+        times = 0.5 + np.r_[0, np.abs(np.diff(waypoints, axis=0)).max(axis=1).cumsum()] / 1.5
+        wait_for(client.publisher("epigrad/joint_trajectory", JointTrajectory).get_subscription_count, "the simulator")
+        jog = convert.trajectory_of(panda.joint_names, times, waypoints, np.zeros_like(waypoints), None)
+        client.publish("epigrad/joint_trajectory", jog)
+        time.sleep(times[-1])
+        assert not client.until(lambda status: status.samples > 500).ready
+        assert "accuracy" in mover.go(accuracy=0.0).message
+
+        handle = mover.send()
+        wait_for(lambda: mover.feedback, "the first pose")
+        assert client.call("stop").success
+        assert mover.result(handle).status == "stopped"
+        assert client.call("resume").success
+
+        result = mover.result(mover.send(accuracy=3e-4, speed=1.0), timeout=400)
+        assert (result.status, mover.status) == ("confirmed", GoalStatus.STATUS_SUCCEEDED), result.message
+        assert result.progress.poses == mover.feedback[-1].progress.poses >= 12
+        assert not touches(floor("panda"), [each.position for each in mover.states[::5]]).any()
+        joints = np.random.default_rng(0).uniform(waypoints.min(axis=0), waypoints.max(axis=0), (20, 7))
+        poses = [client.call("predict", Predict.Request(joints=joint_state(row))).pose.pose for row in joints]
+        misses = [convert.xyz(pose.position) for pose in poses] - panda.poses(joints)[0]
+        assert np.linalg.norm(misses, axis=1).mean() < 3e-4

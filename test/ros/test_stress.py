@@ -7,11 +7,12 @@ from support.stress import bad_input, faults, kills, network, soak
 
 
 def test_under_every_load_at_once_no_request_is_lost_and_no_answer_is_wrong():
-    result = soak.soak(8)
+    result = soak.soak(15)
     assert result.calls["solved"] > 0.9 * result.calls["sent"] > 100
     assert (result.calls["lost"], result.calls["wrong"], result.calls["shunned"]) == (0, 0, 0)
     assert (result.refused_changes, result.status.changes) == ([], 0)
     assert result.next_state_rate > 0
+    assert result.moving["commands"] > result.moving["stops"] > result.moving["commands into the unlearned box"] == 0
 
 
 def test_a_kill_during_a_save_leaves_a_whole_file_and_no_worker():

@@ -4,12 +4,14 @@ import numpy as np
 
 from epigrad_ros.files.node_store import Stored
 from epigrad_ros.live.commander import Commander
+from epigrad_ros.live.learning import observe
 from epigrad_ros.live.settings import Settings
 from epigrad_ros.live.state import NodeState
 from epigrad_ros.simulation.drive import Drive, DriveSettings
 from support.streams import EPOCH
 
-STEP, JOINT_PERIOD = 1 / 500, 5  # s, and steps between joint states
+STEP = 1 / 500  # s
+JOINT_PERIOD, POSE_PERIOD, LEARNING_PERIOD = 5, 10, 250  # steps
 LATENCIES = (0.0005, 0.004)  # s, of each message either way
 
 
@@ -19,12 +21,13 @@ class Rig:
     def __init__(self, body, memory, from_desired=False, stamped=True, **settings):
         self.body, self.time, self.track, self.sent = body, 0.0, [], []
         self.drive = Drive(body, STEP, DriveSettings(interpolate_from_desired_state=from_desired))
-        self.state = NodeState(Settings(**settings), clock=lambda: self.time)
+        self.state = NodeState(Settings(**settings), clock=lambda: self.time, sleep=self.run)
         self.state.start_from(Stored(memory, {}))
         self.commander = Commander(self.state, self._send, lambda: EPOCH + self.time)
         self._rng, self._stamped, self._mail = np.random.default_rng(0), stamped, []
         self.late = 0.0  # s by which the joint states' stamps trail the controller's clock
         self.read = lambda joints: joints  # what the encoders make of them
+        self.sensor = None  # gives a measured position and orientation, or nothing
         self.run(0.1)
 
     def run(self, seconds):
@@ -41,9 +44,18 @@ class Rig:
                     self.read(self.drive.joints).tolist(),
                 )
                 self._post(lambda reading=reading: self.state.known.pairer.add_joints(*reading, self.time))
-            if self.commander.is_busy.is_set():
-                self.commander.watch()
+                if self.commander.is_busy.is_set():
+                    self.commander.watch()
+            if self.sensor and not len(self.track) % POSE_PERIOD:
+                self._sense()
         return self.drive.joints
+
+    def _sense(self):
+        known = self.state.known
+        if pose := self.sensor():
+            known.pairer.add_pose(EPOCH + self.time, *pose, self.time, "world")
+        if not len(self.track) % LEARNING_PERIOD and (samples := known.pairer.take(self.time)):
+            observe(self.state, known, samples)
 
     def _send(self, move, names, stamp):
         def deliver():

@@ -1,5 +1,7 @@
 """Climb the uncertainty: where would one more measurement teach most?"""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from epigrad_ros.arm.calibration.model import Model
@@ -17,13 +19,20 @@ FIRST_STRIDE = 0.2  # share of each joint's range; it shrinks from round to roun
 APART = 0.15  # share of the range within which a suggestion already made covers what the chain does not explain
 
 
-def suggest(snapshot: Snapshot, visited: Array, count: int, rng: np.random.Generator) -> Array:
+def suggest(
+    snapshot: Snapshot,
+    visited: Array,
+    count: int,
+    rng: np.random.Generator,
+    wanted: Callable[[Array], Array] | None,
+    seeds: Array,
+) -> Array:
     """`count` allowed configurations, each chosen as if those before it had been measured."""
-    pool = snapshot.draw(max(CANDIDATES, 4 * count), rng)
+    pool = np.vstack([snapshot.draw(max(CANDIDATES, 4 * count), rng), snapshot.completed(seeds)])
     ranges = np.maximum(np.ptp(pool, axis=0), 1e-9)
 
     def allowed(joints: Array) -> Array:
-        return joints[snapshot.scene.allows(joints) & snapshot.is_familiar(joints)]
+        return joints[snapshot.scene.allows(joints) & (wanted or snapshot.is_familiar)(joints)]
 
     if len(pool := allowed(pool)) < CLIMBERS and snapshot.model:  # little is familiar, so climb from the samples
         pool = np.vstack([pool, allowed(visited)])

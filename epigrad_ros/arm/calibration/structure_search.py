@@ -98,7 +98,7 @@ def find_structure(
         middle = np.median(samples.joints, axis=0)
         search = _Search(ChainFitter(some, middle), columns, np.median(some.positions, axis=0), seed)
         start = None if hint is None else hint.zeroed_at(middle)
-        best = search.fit(start) if start is not None and trust_hint else search.run(indirect, start)
+        best = search.refit(start) if start is not None and trust_hint else search.run(indirect, start)
     fits = [replace(fit, chain=fit.chain.zeroed_at(-middle)) for fit in (best, *search.alternatives)]
     return Structure(fits[0], tuple(fits[1:]))
 
@@ -115,7 +115,7 @@ class _Search:
 
     def run(self, indirect: bool, start: Chain | None) -> ChainFit:
         direct = best = self.fit(self.editor.random_chain(self.columns))
-        if start is not None and self.is_within(former := self.fit(self.completed(start)), (CLOSE, CLOSE_TURN)):
+        if start is not None and self.is_within(former := self.refit(self.completed(start)), (CLOSE, CLOSE_TURN)):
             best = former
         for number, round_ in enumerate(ROUNDS if indirect else DIRECT_ROUNDS):
             # Wrong rows that happen to lie together leave even the right chain uneven, so that is not long waited for.
@@ -175,6 +175,11 @@ class _Search:
     def fit(self, chain: Chain) -> ChainFit:
         self.fits += 1
         return self.fitter.fit(chain)
+
+    def refit(self, chain: Chain) -> ChainFit:
+        """A chain found on earlier samples, without the gears and couplings that these no longer show."""
+        fit = self.fit(chain)
+        return pruned(self.fitter, fit) if chain.estimated.any() else fit
 
     def fit_freed(self, chain: Chain) -> ChainFit:
         """The links first: a drive that is free while they are far off tends to shrink to nothing."""

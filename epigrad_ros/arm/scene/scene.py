@@ -76,8 +76,8 @@ class Scene:
         record, step, width = self.record[0], 1e-6, probes.shape[1]
         put(record, box_count=len(shapes), boxes=np.array([_row_of(shape) for shape in shapes]))
         widest = np.full((len(shapes), len(body.radii)), -np.inf)
-        centres = self._spheres_at(probes, widest)
-        nudged = (self._spheres_at(probes + step * along, widest[:0]) for along in np.eye(width))
+        centres = self.spheres_at(probes, widest)
+        nudged = (self.spheres_at(probes + step * along) for along in np.eye(width))
         speeds = np.array([np.linalg.norm(each - centres, axis=2).max(axis=0) for each in nudged]) / step
 
         sizes = np.array([[shape.radius if isinstance(shape, Sphere) else 0.0] for shape in shapes])
@@ -91,7 +91,9 @@ class Scene:
         put(record, clearances=np.stack([binding, whole]), overshoots=overshoots, has_tool_regions=tool_only.any())
         put(record, reach=REACH_SAFETY * speeds.T)
 
-    def _spheres_at(self, joints: Array, widest: Array) -> Array:
+    def spheres_at(self, joints: Array, widest: Array | None = None) -> Array:
+        """The centres (N, S, 3) of the body's spheres. `widest` is that of `place_spheres`."""
+        widest = np.empty((0, 0)) if widest is None else widest
         centres = np.empty((len(joints), self.record[0].sphere_count, 3))
         place_spheres(self.model_record, self.record, writable(joints), centres, widest)
         return centres

@@ -14,6 +14,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.live import motions
+from epigrad_ros.live.commander import Commander
 from epigrad_ros.live.state import Knowledge, NodeState
 from epigrad_ros.live.tracking import MotionTracker
 from epigrad_ros.live.unlearning import lift, unlearn_branch
@@ -48,9 +49,11 @@ class Changes:
         learning: Learning,
         tracker: MotionTracker,
         saving: Saving,
+        commander: Commander,
         thread: CallbackThread,
     ) -> None:
         self._node, self._state, self._learning, self._tracker, self._saving = node, state, learning, tracker, saving
+        self._commander = commander
         self._jobs: deque[_Job] = deque()
         self._arrival = threading.Condition()
         thread.subscribe(Unlearn, "~/unlearn", self._on_unlearn, RELIABLE_QOS, raw=True)
@@ -91,6 +94,7 @@ class Changes:
             self._accept(job, "allowed again")
         else:
             job.name = unlearning.keep_out(self._state, known, kind, message)
+            self._commander.watch()  # a brake need not wait for the next look
             self._accept(job, f"unlearned: {kind}")
         if job.work:
             self._queue(job)

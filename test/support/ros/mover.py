@@ -1,11 +1,11 @@
-"""A client of `~/move_to` that also watches the joint states."""
+"""A client of one of the node's actions that also watches the joint states."""
 
 import numpy as np
 from epigrad_ros.action import MoveTo
 from rclpy.action import ActionClient
 from sensor_msgs.msg import JointState
 
-from support.processes import wait_for
+from support.processes import TIMEOUT, wait_for
 from support.ros.checks import heard
 from support.ros.messages import joint_state
 
@@ -13,12 +13,10 @@ TURN = 2.5 * np.eye(7)[0]
 
 
 class Mover:
-    def __init__(self, client):
-        self.client, self.feedback = client, []
-        self.states, self._action = (
-            client.listen("joint_states", JointState),
-            ActionClient(client.node, MoveTo, "epigrad/move_to"),
-        )
+    def __init__(self, client, kind=MoveTo, name="move_to", watching=True):
+        self.client, self.feedback, self._kind = client, [], kind
+        self.states = client.listen("joint_states", JointState) if watching else []
+        self._action = ActionClient(client.node, kind, f"epigrad/{name}")
         wait_for(self._action.server_is_ready, "the action")
 
     @property
@@ -27,13 +25,13 @@ class Mover:
 
     def send(self, **fields):
         self.feedback.clear()
-        sent = self._action.send_goal_async(MoveTo.Goal(**fields), lambda each: self.feedback.append(each.feedback))
+        sent = self._action.send_goal_async(self._kind.Goal(**fields), lambda each: self.feedback.append(each.feedback))
         wait_for(sent.done, "the goal's acceptance")
         return sent.result()
 
-    def result(self, handle):
+    def result(self, handle, timeout=TIMEOUT):
         ended = handle.get_result_async()
-        wait_for(ended.done, "the goal's end")
+        wait_for(ended.done, "the goal's end", timeout)
         self.status = ended.result().status
         return ended.result().result
 

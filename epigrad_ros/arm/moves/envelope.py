@@ -1,0 +1,50 @@
+"""How far an arm may go by itself: no lower, no higher and no closer to itself than it was shown to be safe.
+
+The floor is unknown. It is taken to lie across the first axis or across the sensor's z, on either side.
+"""
+
+import numpy as np
+
+from epigrad_ros.arm.arm_memory import ArmMemory
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, Z
+from epigrad_ros.checks import Array
+
+SLACK = (
+    0.03  # share of a link's radius by which a gap may be narrower than shown, so that the model's noise is no limit
+)
+STAND = np.array([-3, -2, -1, 1, 2, 3])  # radii along the first axis, where the arm's own stand may be
+
+
+class Envelope:
+    """Of a ready `arm`, and the configurations `shown` (N, n) in which it touched nothing."""
+
+    def __init__(self, arm: ArmMemory, shown: Array) -> None:
+        self._arm, chain = arm, arm.chain
+        spheres, ups = arm.spheres(shown), np.array([[0.0, 0.0, 1.0]])
+        radii, self._stand = spheres[0, :, 3], np.empty((0, 3))
+        is_hand = np.arange(len(radii)) >= np.flatnonzero(radii == radii.max())[-1]
+        if chain is not None and chain.turns[0]:
+            first = chain.frames_at(shown[:1])[0, 0]
+            axis = first[Z:ORIGIN]
+            ups = axis[None] if abs(axis[2]) > 0.99 else np.vstack([ups, axis])
+            self._stand = first[ORIGIN:] + np.outer(STAND * radii.max(), axis)
+        self._ups = np.vstack([ups, -ups])
+        pairs = np.array(np.triu_indices(len(radii), 1, len(radii) + len(self._stand)))
+        self._pairs = pairs[:, (pairs[1] < len(radii)) | is_hand[pairs[0]]]
+        heights, gaps = self._heights_and_gaps(spheres)
+        # A hand that was low with its tool pointing down may touch at the same height when it is turned.
+        own = np.where(is_hand[:, None], np.median(heights, axis=0), heights.min(axis=0))
+        self._least_heights = np.minimum(heights.min(axis=(0, 1)) + radii[:, None], own)
+        apart = np.pad(radii, (0, len(self._stand)), "maximum")[self._pairs].sum(axis=0)
+        self._least_gaps, self._slack = np.minimum(apart, gaps.min(axis=0)), SLACK * max(radii.max(), 0.1 * arm.size)
+
+    def clearances(self, joints: Array) -> Array:
+        """(N,): the metres by which each row of `joints` (N, n) lies within the envelope; negative outside it."""
+        heights, gaps = self._heights_and_gaps(self._arm.spheres(joints))
+        above = (heights - self._least_heights).min(axis=(1, 2))
+        return np.minimum(above, (gaps - self._least_gaps).min(axis=1, initial=np.inf)) + self._slack
+
+    def _heights_and_gaps(self, spheres: Array) -> tuple[Array, Array]:
+        centres = spheres[:, :, :3]
+        points = np.hstack([centres, np.broadcast_to(self._stand, (len(centres), *self._stand.shape))])
+        return centres @ self._ups.T, np.linalg.norm(points[:, self._pairs[0]] - points[:, self._pairs[1]], axis=2)
