@@ -15,7 +15,7 @@ from epigrad_ros.writing import FilePath, replacing
 
 Built = TypeVar("Built")
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 1 << 30  # unpacked; an arm at its largest capacity takes a tenth of this
 MAX_ARRAYS = 50_000
 HEADER = ("kind", "format_version", "checksum", "writer")  # the arrays that describe a file, beside its content

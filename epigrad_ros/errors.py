@@ -1,5 +1,8 @@
 """The exception that bad input raises, and one special case of it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class EpigradError(ValueError):
     """Bad input. The message says what was wrong and what was expected; nothing stored has changed."""
@@ -14,3 +17,12 @@ class FileKeptError(EpigradError):
 
     def __str__(self) -> str:
         return f"{self.path} is not replaced: {self.cause}. Choose another name, or pass {self.option}"
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Put a file's name before what is wrong with it."""
+    try:
+        yield
+    except EpigradError as error:
+        raise EpigradError(f"cannot read {path}: {error}") from error

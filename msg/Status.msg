@@ -29,6 +29,7 @@ Region[] unlearned
 Motion[] motions
 string running_motion  # the one that ~/next_state is about, if any
 
+bool camera_on_wrist  # the sensor rides on the arm, and watches a marker that stands still
 bool stopped  # ~/stop holds off all commands until ~/resume
 
 bool saved           # the memory file holds everything above

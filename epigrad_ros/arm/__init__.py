@@ -19,6 +19,7 @@ from epigrad_ros.arm.results import (
 )
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.regions import Box, Examples, JointBox, Region, Sphere, ToolBox, ToolSphere, Unlearned
+from epigrad_ros.arm.urdf.corrections import Corrections, JointCorrection
 from epigrad_ros.arm.warm_up import compile_kernels
 
 __all__ = [
@@ -26,9 +27,11 @@ __all__ = [
     "AxisFacts",
     "Box",
     "Chain",
+    "Corrections",
     "Examples",
     "Frame",
     "JointBox",
+    "JointCorrection",
     "JointFacts",
     "JointKind",
     "Observations",

@@ -65,6 +65,7 @@ class ArmFile(Saveable):
                 for noun in ("tool", "frame")
             },
             MOTION: motions,
+            "socket pose": {row.tobytes() for row in root.arrays().get("arm/robot/sockets/joints", ())},
         }
 
     def _file_content(self) -> dict[str, Any]:

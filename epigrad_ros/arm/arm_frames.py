@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from epigrad_ros import checks
 from epigrad_ros.arm.arguments import check_frame_name
-from epigrad_ros.arm.frames.frame import Frame
+from epigrad_ros.arm.frames.frame import IDENTITY, Frame
+from epigrad_ros.arm.frames.learned import BASE, MEASURED
 from epigrad_ros.arm.frames.touching import pivot, through
 from epigrad_ros.arm.state import Stateful
 from epigrad_ros.errors import EpigradError
@@ -25,6 +26,17 @@ class ArmFrames(Stateful):
     def frames(self) -> dict[str, Frame]:
         """The pose of each frame in that of the sensor. A ready chain offers "learned_base"."""
         return self._state.snapshot.frames.all()
+
+    @property
+    def hand_eye(self) -> Frame | None:
+        """The pose of a camera on the wrist: in the URDF's tool link, or else on the last axis. `None` for no such."""
+        snapshot = self._state.snapshot
+        if not (snapshot.ready and snapshot.camera_on_wrist):
+            return None
+        if snapshot.robot:
+            return snapshot.tools.in_own(IDENTITY)
+        wrist = snapshot.frames.usable(BASE)
+        return Frame.of(np.linalg.inv(wrist.matrix), wrist.variances)
 
     def set_tool(self, name: str, position: ArrayLike, orientation: ArrayLike | None = None, parent: str = "") -> Frame:
         """Name a tip at `position` (3,), with axes turned by `orientation` (4,), in the measured pose or in the tool
@@ -69,10 +81,13 @@ class ArmFrames(Stateful):
     def _keep(self, noun: str, name: str, frame: Frame) -> Frame:
         check_frame_name(noun, name)
         snapshot = self._state.snapshot
+        if name == MEASURED and name not in getattr(snapshot.places, f"{noun}s"):
+            raise EpigradError(f"the name {name!r} is the memory's own; choose another")
         if noun == "tool":
             snapshot.tools.check_possible()
-        elif name.lstrip("/") == self.frame.lstrip("/"):
-            raise EpigradError(f"the name {name!r} is that of the sensor's frame; choose another")
+        elif name.lstrip("/") in (self.frame.lstrip("/"), self.root_link):
+            raise EpigradError(f"the name {name!r} is that of the sensor's frame or the root link; choose another")
+        frame = getattr(snapshot, f"{noun}s").in_own(frame)
         self._swap_places(**{f"{noun}s": {**getattr(snapshot.places, f"{noun}s"), name: frame}})
         return frame.copy()
 

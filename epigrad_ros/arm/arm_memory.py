@@ -21,9 +21,10 @@ from epigrad_ros.arm.arguments import (
 from epigrad_ros.arm.arm_file import ArmFile
 from epigrad_ros.arm.arm_frames import ArmFrames
 from epigrad_ros.arm.arm_solving import ArmSolving
+from epigrad_ros.arm.arm_urdf import ArmUrdf
 from epigrad_ros.arm.calibration.next_pose import suggest
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
-from epigrad_ros.arm.frames.frame import IDENTITY, Frame
+from epigrad_ros.arm.frames.frame import Frame
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.online.learner import Learner
@@ -35,6 +36,7 @@ from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.regions import Box, Examples, Region, Sphere, Unlearned
 from epigrad_ros.arm.snapshot import Snapshot, snapshot_of
 from epigrad_ros.arm.state import State
+from epigrad_ros.arm.urdf.robot import Robot
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 from epigrad_ros.errors import EpigradError
@@ -44,7 +46,7 @@ TIME_BUDGET = 0.02  # s
 MAX_SUGGESTIONS = 1_000
 
 
-class ArmMemory(ArmSolving, ArmFrames, ArmFile):
+class ArmMemory(ArmSolving, ArmFrames, ArmUrdf, ArmFile):
     """Learns an arm from (joints, tool pose) samples, and answers where the tool is and how to get it somewhere.
 
     Args:
@@ -62,6 +64,7 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
         refuse_unfamiliar: Whether to refuse poses that are closer to the arm itself, or to the floor, than its samples.
         time_budget: Seconds of computing within which a target out of reach is refused.
         executor: Where fits run. A process pool keeps them from holding this process's interpreter lock.
+        robot: What `from_urdf` has read. Its limits are the default ones.
     """
 
     def __init__(
@@ -80,13 +83,16 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
         refuse_unfamiliar: bool = True,
         time_budget: float = TIME_BUDGET,
         executor: Executor | None = None,
+        robot: Robot | None = None,
     ) -> None:
         self.joint_names, self.frame = checked_names(joint_names), frame
+        limits = robot.layout.limits if robot and limits is None else limits
         known = PriorKnowledge(
             self.joint_names,
             None if limits is None else checked_limits(limits, self.joint_names),
             None if order is None else checked_order(order, self.joint_names),
             checks.whole("seed", seed, 0, 2**63 - 1),
+            robot,
         )
         self._learner = Learner(known, checks.whole("capacity", capacity, 100, MAX_CAPACITY), executor)
         self._width, self._time_budget = len(self.joint_names), checks.positive("time_budget", time_budget)
@@ -129,7 +135,8 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
     @property
     def report(self) -> Report:
         state = self._state
-        return report_of(state.history, state.snapshot.joints, state.snapshot.advice)
+        snapshot = state.snapshot
+        return report_of(state.history, snapshot.model, snapshot.joints, snapshot.advice, snapshot.camera_on_wrist)
 
     @property
     def revision(self) -> int:
@@ -189,7 +196,7 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
         with self._learning:
             before = self._state.history
             try:
-                self._swap(self._learner.learn(before, samples, self._swap))
+                self._swap(self._learner.learn(before, before.as_stored(samples), self._swap))
             except BaseException:
                 self._swap(before)
                 raise
@@ -205,15 +212,23 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
         """`learn` for a stream: skips repeats and lone bad samples, and fits only when that is due."""
         samples = Samples.checked(self._width, joints, positions, orientations, times)
         with self._learning:
-            history, observations = self._learner.observe(self._state.history, samples, self._swap)
+            history, observations = self._learner.observe(self._state.history, self.as_stored(samples), self._swap)
             self._swap(history)
         return observations
+
+    def as_stored(self, samples: Samples) -> Samples:
+        """`samples` as they are, or inverted if they come from a camera on the tool link of a URDF."""
+        return self._state.history.as_stored(samples)
 
     def surprise(self, joints: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None = None) -> Array:
         """How many standard deviations each sample lies from its prediction; NaN before there is a model."""
         samples, history = Samples.checked(self._width, joints, positions, orientations, None), self._state.history
         history.check_kind(samples)
-        return np.full(len(samples), np.nan) if history.model is None else history.model.surprise(samples)
+        return (
+            np.full(len(samples), np.nan)
+            if history.model is None
+            else history.model.surprise(history.as_stored(samples))
+        )
 
     def forget(
         self,
@@ -236,13 +251,13 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
     def unlearn(self, joints: ArrayLike | Region, name: str = "", frame: str | Frame = "") -> str:
         """Keep out of configurations like the rows of `joints`, or of a region. Returns the name to `lift` it by.
 
-        A box or a sphere is given in the sensor's frame, or in the named `frame`.
+        A box or a sphere is given in the sensor's frame or a URDF's root link, or in the named `frame`.
         """
         region = joints if isinstance(joints, Region) else Examples(joints)
         with self._swapping:
-            held, own = self.unlearned, self._frame_named(self._state.snapshot, frame)
-            if own is not IDENTITY and isinstance(region, Box | Sphere):
-                region = given_in(own, region)
+            held, snapshot = self.unlearned, self._state.snapshot
+            if (own := self._frame_named(snapshot, frame)) is not snapshot.root and isinstance(region, Box | Sphere):
+                region = given_in(snapshot.frames.in_own(own), region)
             names = {entry.name for entry in held}
             made_up = (f"{type(region).__name__.lower()}_{number}" for number in itertools.count(1))
             entry = Unlearned(name or next(free for free in made_up if free not in names), region)
@@ -316,6 +331,7 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
             "seed": learner.known.seed,
             "capacity": learner.capacity,
             "history": state.history.pack(),
+            "robot": learner.known.robot and learner.known.robot.pack(),
             **self._preferences.pack(),
             **state.snapshot.places.pack(),
         }
@@ -328,10 +344,16 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
             saved["limits"] = section.array("limits", (len(names), 2), infinite=True)
         if "order" in section:
             saved["order"] = section.array("order", (None,), str).tolist()
+        if robot := "robot" in section and Robot.unpack(section.section("robot")):
+            if robot.layout.joint_names != tuple(names):
+                raise EpigradError("its joints are not those of its URDF")
+            saved["robot"] = robot
         given = {name: value for name, value in options.items() if value is not None}
         arm = cls(names, seed=section.value("seed", int), **saved | Preferences.saved_in(section) | given)
         history, places = History.unpack(section.section("history"), len(names)), Places.unpack(section, len(names))
         check_places(places, len(names))
+        if robot:
+            robot.check(history.model)
         arm._state = State(history, arm._snapshot(history, places), 1)
         return arm
 
@@ -341,7 +363,8 @@ class ArmMemory(ArmSolving, ArmFrames, ArmFile):
     def _swap(self, history: History) -> None:
         with self._swapping:
             old, snapshot = self._state.history, self._state.snapshot
-            if history.model is not old.model or history.ready != old.ready:
+            answers_by_urdf = self._learner.known.robot and history.model is None and history.lacks != old.lacks
+            if history.model is not old.model or history.ready != old.ready or answers_by_urdf:
                 snapshot = self._snapshot(history, snapshot.places)
             stored = history.settled is not old.settled or history.fresh is not old.fresh or history.detector.alarmed
             self._state = State(

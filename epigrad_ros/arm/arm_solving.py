@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 RECENT_TASKS = 16
 _ONE_TARGET, _EVERY_BRANCH = "one target", "every branch"  # what options are for; a number stands for a step that long
-_PLAIN, _SOLVED, _record = options(), Status.SOLVED, tuple.__new__
+_SOLVED, _record = Status.SOLVED, tuple.__new__
 
 
 class ArmSolving(Stateful):
@@ -43,7 +43,7 @@ class ArmSolving(Stateful):
     ) -> Solution:
         """Joints that put the tool at a target, found from `start`: by default `rest`, or the middle of the range."""
         state = self._state
-        shared = self._options(state.snapshot, task) if task else _PLAIN
+        shared = self._options(state.snapshot, task) if task else state.snapshot.plain
         found = state.snapshot.solver(shared, position, orientation, start)
         return found if type(found) is Solution else self._go_on(state, shared, position, orientation, start, found)
 

@@ -29,17 +29,24 @@ class Places:
     frames: Mapping[str, Frame] = field(default_factory=dict)
     anchor: Anchor | None = None
 
-    def following(self, history: History, classify: Callable[[Array], ExampleClassifier | None]) -> "Places":
-        """The same places for the model of `history`. `classify` learns from examples that are new to a model."""
+    def following(
+        self, history: History, classify: Callable[[Array], ExampleClassifier | None], on_links: bool
+    ) -> "Places":
+        """The same places for the model of `history`. `classify` learns from examples that are new to a model.
+
+        If they are given `on_links` of a URDF, only a slipped joint changes their numbers.
+        """
         places, model = self, history.model
         if not (self.entries or self.tools or self.frames):
             return Places()
         if model is None:
             return self
-        if history.ready:
+        if history.ready and len(history.settled):
             with one_thread():
                 anchor = self.anchor or Anchor.of(model, history.trusted.thinned(POSES).joints)
                 followed = anchor.following(model, history.trusted)
+            if on_links:
+                followed = Followed(followed.anchor, [change for change in followed.changes if change.cause >= 0])
             places = self._after(followed, max(model.max_uncertainty, LOST * np.sqrt(anchor.variances[:, 0].mean())))
 
         def settled(entry: Unlearned) -> Unlearned:

@@ -38,7 +38,7 @@ def plan_to_joints(snapshot: Snapshot, start: Array, goal: Array) -> Plan:
     if not found.within_limits[1]:
         return _failure(Status.UNREACHABLE, start, "the goal lies beyond the joint limits")
     if not found.outside[1]:
-        return _failure(Status.UNLEARNED, start, "at the goal, the arm lies in what was unlearned")
+        return _failure(Status.UNLEARNED, start, "at the goal, the arm lies in what was unlearned or touches itself")
     if unfamiliarity > model.refusal_level:
         return _failure(
             Status.UNFAMILIAR, start, "at the goal, the arm is closer to itself or to the floor than in its samples"

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from epigrad_ros.arm.calibration.model import Model
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain
 from epigrad_ros.arm.kinematics.forward_model import Kinematics
 from epigrad_ros.arm.online.history import History
@@ -21,22 +22,27 @@ def lacks_of(history: History) -> str:
     return f"the arm changed, and since then {history.lacks}" if history.changes else history.lacks
 
 
-def report_of(history: History, joints: tuple[JointFacts, ...], advice: str) -> Report:
-    """`advice` is what a ready memory lacks to answer everywhere within its limits."""
-    model = history.model
+def report_of(
+    history: History, model: Model | None, joints: tuple[JointFacts, ...], advice: str, camera_on_wrist: bool
+) -> Report:
+    """`model` may be a URDF's. `advice` is what a ready memory lacks to answer everywhere within its limits."""
+    ready, is_measured = (
+        model is not None and not history.detector.alarmed,
+        bool(model and (history.model or model.error)),
+    )
     kinematics = None if model is None else model.kinematics
     chain = None if kinematics is None or kinematics.non_rigid else kinematics.chain
     return Report(
-        ready=history.ready,
-        lacks=lacks_of(history) or advice,
+        ready=ready,
+        lacks=advice if ready else lacks_of(history),
         samples=len(history.settled) + len(history.fresh),
         earlier_samples=sum(map(len, history.earlier)),
         rejected=int(history.rejected.sum()),
         suspects=history.suspects,
         has_orientation=any(len(part) and part.outputs > 3 for part in (history.settled, history.fresh)),
-        error=math.nan if model is None else float(model.error),
+        error=float(model.error) if model and is_measured else math.nan,
         orientation_error=float(model.orientation_error) if model is not None and model.oriented else math.nan,
-        chain_error=math.nan if model is None else float(model.chain_error),
+        chain_error=float(model.chain_error) if model and is_measured else math.nan,
         has_joint_errors=kinematics is not None and kinematics.joint_errors is not None,
         has_readout=kinematics is not None and kinematics.readout is not None,
         has_chain=chain is not None,
@@ -47,6 +53,8 @@ def report_of(history: History, joints: tuple[JointFacts, ...], advice: str) -> 
         change="the cause is not known yet" if history.detector.alarmed else history.change,
         drift=0.0 if model is None else model.drift,
         axes=() if chain is None else axis_facts(tuple(joint.name for joint in joints), chain),
+        is_registered=history.ready,
+        camera_on_wrist=camera_on_wrist,
     )
 
 

@@ -164,3 +164,5 @@ class Report:
     change: str
     drift: float
     axes: tuple[AxisFacts, ...]
+    is_registered: bool  # ready, and by samples: it knows where the sensor and the marker are
+    camera_on_wrist: bool  # the sensor rides on the arm, and watches a marker that stands still

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from epigrad_ros import checks
 from epigrad_ros.archive import Section
@@ -93,6 +94,13 @@ class Samples:
     def thinned(self, count: int) -> "Samples":
         """At most `count` rows, evenly spaced."""
         return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).astype(int)]
+
+    def inverted(self) -> "Samples":
+        """The poses of the sensor in what it measured. Positions alone stay as they are."""
+        if self.orientations is None or not len(self):
+            return self
+        back = Rotation.from_quat(self.orientations).inv()
+        return Samples(self.joints, -back.apply(self.positions), back.as_quat(), self.times)
 
     def copy(self) -> "Samples":
         return self[np.arange(len(self))]

@@ -1,27 +1,30 @@
 """All that a query reads, put together once and never changed: the model, the limits and what was unlearned."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from epigrad_ros.arm.calibration import wrist_camera
 from epigrad_ros.arm.calibration.model import Model, uncertainty_limit
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
-from epigrad_ros.arm.calibration.shortfall import NARROW, advice, hidden_drift
+from epigrad_ros.arm.calibration.shortfall import CONTRADICTED, FEWEST, NARROW, advice, hidden_drift
 from epigrad_ros.arm.frames.frame import IDENTITY, Frame
 from epigrad_ros.arm.frames.named import Named
 from epigrad_ros.arm.frames.prediction import mounted
 from epigrad_ros.arm.ik.closed_form import write_closed_form
-from epigrad_ros.arm.ik.goal import TOLERANCE
+from epigrad_ros.arm.ik.goal import TOLERANCE, options
 from epigrad_ros.arm.ik.seeds import SeedPool
 from epigrad_ros.arm.ik.single import Solver, solver_for
+from epigrad_ros.arm.ik.task import options_of
 from epigrad_ros.arm.kinematics.chain import Chain, split_poses
 from epigrad_ros.arm.kinematics.forward_model import Kinematics, evaluated
 from epigrad_ros.arm.kinematics.joint_space import UNBOUNDED
 from epigrad_ros.arm.kinematics.record import MAX_AXES, MODEL, PERTURBATIONS
 from epigrad_ros.arm.online.history import History
-from epigrad_ros.arm.places import Places
+from epigrad_ros.arm.places import Places, given_in
 from epigrad_ros.arm.preferences import Preferences
 from epigrad_ros.arm.report import joint_facts
 from epigrad_ros.arm.results import JointFacts, Prediction
@@ -30,7 +33,9 @@ from epigrad_ros.arm.scene.body import Body
 from epigrad_ros.arm.scene.examples import USUAL, ExampleClassifier
 from epigrad_ros.arm.scene.nearness_fit import DRAWS, ROWS, SPARED, unfamiliarities, write_nearness
 from epigrad_ros.arm.scene.record import SCENE, SEEDS
+from epigrad_ros.arm.scene.regions import Box, Sphere
 from epigrad_ros.arm.scene.scene import Scene
+from epigrad_ros.arm.urdf.robot import Robot, at_origins
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import blank_record, one_thread, put
 
@@ -65,6 +70,16 @@ class Snapshot:
     seeds: SeedPool | None = None
     advice: str = ""  # on how to become sure in the rest of the bounds
     learned_frames: dict[str, Frame] = field(default_factory=dict)
+    camera_on_wrist: bool = False
+    robot: Robot | None = None
+    root: Frame = IDENTITY  # a URDF's root link in the sensor's frame, and its tool link in the measured pose
+    link: Frame = IDENTITY
+    plain: Array = field(default_factory=options)  # the kernel's options for a call that has no task
+
+    @property
+    def is_registered(self) -> bool:
+        """Whether the model is that of samples, and not a URDF's alone."""
+        return self.robot is None or self.model is not self.robot.model
 
     @property
     def chain(self) -> Chain | None:
@@ -77,11 +92,15 @@ class Snapshot:
 
     @cached_property
     def tools(self) -> Named:
-        return Named("tool", self.places.tools, self.model if self.ready else None, self.learned_frames)
+        return self._named("tool", self.places.tools, self.link)
 
     @cached_property
     def frames(self) -> Named:
-        return Named("frame", self.places.frames, self.model if self.ready else None, self.learned_frames)
+        return self._named("frame", self.places.frames, self.root)
+
+    def _named(self, noun: str, stored: Mapping[str, Frame], own: Frame) -> Named:
+        model = self.model if self.ready else None
+        return Named(noun, stored, model, self.learned_frames, own, self.oriented, self.is_registered)
 
     @cached_property
     def recent_tasks(self) -> list[tuple[Any, Any, Array]]:
@@ -102,7 +121,7 @@ class Snapshot:
         turns = orientations if self.oriented else None
         tips = Prediction(positions, turns, familiarity, epistemic + aleatoric, epistemic, aleatoric)
         is_plain = (tool is IDENTITY and frame is IDENTITY) or not len(joints)
-        return tips if is_plain else mounted(tips, self.model.noise, tool, frame)
+        return tips if is_plain else mounted(tips, self.record[0].noise, tool, frame)
 
     def with_places(self, places: Places, history: History, seed: int) -> "Snapshot":
         """The same model, in another scene."""
@@ -111,12 +130,25 @@ class Snapshot:
         def classify(examples: Array) -> ExampleClassifier | None:
             assert model is not None
             draws = self.draw(USUAL, np.random.default_rng(seed))
-            return ExampleClassifier.of(model.kinematics, examples, history.trusted.joints, draws, seed)
+            usual = history.trusted.joints if self.is_registered else draws
+            return ExampleClassifier.of(model.kinematics, examples, usual, draws, seed)
 
-        places = places.following(history, classify)
-        margin = MARGIN * model.error + 2 * LEAST_SLACK * TOLERANCE[0] if model and self.ready else np.inf
-        body = self.body.with_tips([tool.position for tool in places.tools.values() if self.oriented])
-        scene = Scene.of(places.entries, self.record, body, self.draw(PROBES, rng), margin)
+        none = history.settled[:0]
+        own = history if self.is_registered else replace(history.settling(none, 1), model=model)
+        places = places.following(own, classify, self.robot is not None)
+        entries = places.entries
+        error = 0.0 if model is None else model.error if self.is_registered else model.max_uncertainty / MARGIN**2
+        margin = MARGIN * error + 2 * LEAST_SLACK * TOLERANCE[0] if self.ready else np.inf
+        tips = [self.link.holding(tool).position for tool in places.tools.values() if self.oriented]
+        body = self.body.with_tips(tips + [self.link.position] * (self.link is not IDENTITY))
+        if self.root is not IDENTITY:
+            entries = tuple(
+                replace(each, region=given_in(self.root, each.region))
+                if isinstance(each.region, Box | Sphere)
+                else each
+                for each in entries
+            )
+        scene = replace(Scene.of(entries, self.record, body, self.draw(PROBES, rng), margin), unlearned=places.entries)
         if self.seeds is not None:
             self.seeds.write(scene)
         return replace(self, places=places, scene=scene)
@@ -143,6 +175,8 @@ class Snapshot:
 
 def snapshot_of(history: History, places: Places, known: PriorKnowledge, preferences: Preferences) -> Snapshot:
     model, limits, seed, width = history.model, known.limits, known.seed, len(known.joint_names)
+    if (robot := known.robot) and model is None and not history.lacks.startswith(CONTRADICTED):
+        model = robot.model
     record = blank_record(MODEL) if model is None else model.new_record()
     empty, body = Scene((), record, _NO_SCENE), Body.of(None, np.empty(0), None, preferences.tool_thickness)
     put(record[0], comfort_level=np.inf, edge_level=np.inf, refusal_level=np.inf)
@@ -155,8 +189,8 @@ def snapshot_of(history: History, places: Places, known: PriorKnowledge, prefere
 
     kinematics, rng = model.kinematics, np.random.default_rng(seed)
     bounds, given = kinematics.space.bounds(limits, kinematics.active), kinematics.space.limits(limits)
-    trusted = history.settled[~history.rejected]
-    stored = kinematics.space.wrapped(trusted.thinned(SEEDS // 2).joints)
+    trusted = history.settled[~history.rejected] if history.model else history.settled[:0]
+    stored = kinematics.space.wrapped(trusted.thinned(SEEDS // 2).joints if len(trusted) else _draws_of(robot))
     lower, upper = np.clip(bounds, -UNBOUNDED, UNBOUNDED).T
     put(record[0], limits=given, lower=lower, upper=upper, backlash=model.backlash_shifts)
     put(record[0], own_error=_own_error(model), accepted_miss=_accepted_miss(model, stored))
@@ -166,15 +200,37 @@ def snapshot_of(history: History, places: Places, known: PriorKnowledge, prefere
     facts = joint_facts(known.joint_names, kinematics, limits)
     start = kinematics.space.middle if preferences.rest is None else preferences.rest
     start = kinematics.space.completed(np.clip(start, *bounds.T))
-    snapshot = Snapshot(record, history.ready, model.oriented, model, body, places, empty, given, bounds, start, facts)
+    ready, oriented = not history.detector.alarmed, model.oriented or robot is not None
+    snapshot = Snapshot(record, ready, oriented, model, body, places, empty, given, bounds, start, facts, robot=robot)
+    if robot and history.model:
+        root, link = robot.ends(model)
+        snapshot = replace(snapshot, root=root, link=link, plain=options_of({}, link, root))
     if not kinematics.non_rigid:
         write_closed_form(record[0], model.rigid)
         snapshot = _with_body(snapshot, kinematics, trusted, preferences, seed)
     seeds = SeedPool.of(record, np.vstack([np.clip(stored, *bounds.T), snapshot.draw(2 * SEEDS - len(stored), rng)]))
-    words = hidden_drift(model, history.settled)
+    words = hidden_drift(model, history.settled) if history.model else _of_the_urdf(snapshot, history)
     if (unsure := 1 - seeds.certain[len(stored) :].mean()) > MOSTLY_SURE:
         words = f"it is too unsure in {unsure:.0%} of the joints' limits; {advice(model, known, bounds)}"
-    return replace(snapshot, seeds=seeds, advice=words).with_places(places, history, seed)
+    if robot and (missing := robot.shapes.missing):
+        words = "; ".join(filter(None, (words, f"collision meshes such as {missing[0]} were not read")))
+    is_backwards = (
+        model.oriented and not (robot or kinematics.non_rigid) and wrist_camera.is_backwards(model.rigid, known)
+    )
+    words, on_wrist = wrist_camera.ADVICE if is_backwards else words, is_backwards or history.is_inverted
+    return replace(snapshot, seeds=seeds, advice=words, camera_on_wrist=on_wrist).with_places(places, history, seed)
+
+
+def _draws_of(robot: Robot | None) -> Array:
+    assert robot is not None
+    return robot.layout.draws(PROBES)
+
+
+def _of_the_urdf(snapshot: Snapshot, history: History) -> str:
+    """What a memory lacks that answers from its URDF."""
+    if len(history.current):
+        return f"it answers from the URDF alone: {history.lacks}"
+    return "" if snapshot.robot and len(snapshot.robot.sockets.joints) else "it has only the URDF, and no measurement"
 
 
 def _with_body(
@@ -184,13 +240,22 @@ def _with_body(
     rng, space = np.random.default_rng(seed), kinematics.space
     joints, even = space.wrapped(samples.thinned(ROWS).joints), snapshot.draw(DRAWS, rng)
     body = Body.of(kinematics.chain, even[:PROBES], preferences.thickness, preferences.tool_thickness)
+    if robot := snapshot.robot:
+        shapes, is_guess = robot.shapes, robot.shapes.missing or preferences.thickness
+        origins = at_origins(snapshot.model or robot.model)
+        mounts = origins.links @ np.linalg.solve(origins.frames, kinematics.chain.frames)
+        mounts[0] = robot.model.rigid.links[0] @ np.linalg.solve(origins.frames[0], kinematics.chain.frames[0])
+        body = body.with_shapes(mounts, shapes.vertices, shapes.bodies, shapes.spheres, not is_guess)
+    if len(samples) < FEWEST:
+        return replace(snapshot, body=body)
     # Each joint takes its own values anew, or any within its limits if it has covered little of those.
     shuffled = np.take_along_axis(joints, rng.integers(len(joints), size=even.shape), axis=0)
     narrow = space.span < NARROW * np.ptp(even, axis=0)
     draws = space.completed(np.where(narrow, even, shuffled))
     spared = 1.0 if narrow[kinematics.active].any() else SPARED  # nothing need lie at the rim of a small region
+    refuses = preferences.refuse_unfamiliar and not robot  # a URDF says where the arm may go, and a few samples do not
     with one_thread():
-        write_nearness(snapshot.record, body, joints, draws, spared if preferences.refuse_unfamiliar else None, seed)
+        write_nearness(snapshot.record, body, joints, draws, spared if refuses else None, seed)
     return replace(snapshot, body=body)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from epigrad_ros.arm.arguments import check_places
 from epigrad_ros.arm.frames.frame import IDENTITY, Frame
+from epigrad_ros.arm.frames.learned import MEASURED
 from epigrad_ros.arm.online.history import History
 from epigrad_ros.arm.online.learner import Learner
 from epigrad_ros.arm.report import lacks_of
@@ -37,14 +38,24 @@ class Stateful:
     _state: State
     _width: int
     _learner: Learner
+    _learning: threading.Lock
     _swapping: threading.Lock
 
+    @property
+    def root_link(self) -> str:
+        """The link in which a memory that was made from a URDF speaks; else empty."""
+        robot = self._learner.known.robot
+        return robot.layout.root if robot else ""
+
     def _frame_named(self, snapshot: Snapshot, name: str | Frame) -> Frame:
-        """The sensor's own name will do for its frame, and a `Frame` in that one stands for itself."""
+        """As the kernels take it. The sensor's frame and the root link may be named, or a `Frame` given."""
+        frames = snapshot.frames
         if isinstance(name, Frame):
-            return name
-        is_sensors = isinstance(name, str) and name.lstrip("/") == self.frame.lstrip("/")
-        return IDENTITY if is_sensors and name not in snapshot.places.frames else snapshot.frames.usable(name)
+            return name if frames.own is IDENTITY else frames.own.holding(name)
+        if isinstance(name, str) and name and name not in snapshot.places.frames:
+            is_sensors, is_root = (name.lstrip("/") == own.lstrip("/") for own in (self.frame, self.root_link))
+            name = MEASURED if is_sensors and (frames.is_registered or not is_root) else "" if is_root else name
+        return frames.usable(name)
 
     def _swap_places(self, **parts: Any) -> None:
         """Replace parts of the `Places`. The caller holds `_swapping`."""

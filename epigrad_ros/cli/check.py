@@ -45,7 +45,7 @@ def check(
     kept = ~scores.rejected
     result: dict[str, Any] = {
         "samples": len(samples),
-        "learned": int(inputs.among(samples, arm.samples).sum()),
+        "learned": int(inputs.among(samples, arm.as_stored(arm.samples)).sum()),
         "rejected": int(scores.rejected.sum()),
         "mean_error": scores.errors.mean(),
         "median_error": np.median(scores.errors),

@@ -9,13 +9,13 @@ import numpy as np
 
 from epigrad_ros import checks
 from epigrad_ros.arm import ArmMemory, JointKind, Samples
+from epigrad_ros.arm.calibration.units import ANGLES, LARGEST_RADIANS, LENGTHS
 from epigrad_ros.cli.output import progress, say
-from epigrad_ros.errors import EpigradError
-from epigrad_ros.files.columns import ANGLES, LENGTHS
-from epigrad_ros.files.conventions import LARGEST_RADIANS, quaternions_of
+from epigrad_ros.errors import EpigradError, reading
+from epigrad_ros.files.conventions import quaternions_of
 from epigrad_ros.files.options import Options
 from epigrad_ros.files.sample_table import read_joints
-from epigrad_ros.files.samples import read_samples, reading
+from epigrad_ros.files.samples import read_samples
 from epigrad_ros.recording import Recording
 
 SHOWN_ROWS = 12
@@ -42,11 +42,13 @@ def load_ready(path: Path, refuse_unfamiliar: bool = True) -> ArmMemory:
 def read_all(paths: Sequence[Path], options: Options, arm: ArmMemory | None = None) -> list[Recording]:
     """The files' samples, all with the joints of `arm` or else of the first file, in that order."""
     recordings: list[Recording] = []
-    known, frame = (arm.samples, arm.frame) if arm else (None, "")
+    known, frame = (_like_its_samples(arm), arm.frame) if arm else (None, "")
+    if options.poses and len(paths) > 1:
+        raise EpigradError("--poses goes with one table of joints")
     if arm and options.joints and len(options.joints) != len(arm.joint_names):
         raise EpigradError(f"--joints has {len(options.joints)} names; the memory has {len(arm.joint_names)} joints")
     if arm:
-        orientation = options.orientation if arm.report.has_orientation else ()
+        orientation = options.orientation if arm.report.has_orientation or not arm.report.samples else ()
         options = replace(options, joints=options.joints or tuple(arm.joint_names), orientation=orientation)
     for path in paths:
         with progress(f"Reading {path}") as advance:
@@ -63,6 +65,15 @@ def read_all(paths: Sequence[Path], options: Options, arm: ArmMemory | None = No
         known, frame = recording.samples if known is None else known, frame or recording.frame
         options = replace(options, joints=options.joints or recording.joint_names)
     return recordings
+
+
+def _like_its_samples(arm: ArmMemory) -> Samples:
+    """As they were measured or, for a URDF's memory that has none, as the URDF would give them."""
+    if len(samples := arm.samples):
+        return arm.as_stored(samples)
+    ranges = np.where(np.isfinite(arm.limits), arm.limits, [-np.pi, np.pi])
+    poses = arm.predict(joints := np.random.default_rng(0).uniform(*ranges.T, (200, len(ranges))))
+    return Samples(joints, poses.position, poses.orientation, np.zeros(len(joints)))
 
 
 def joined(recordings: Sequence[Recording]) -> Samples:
@@ -138,4 +149,4 @@ def typed_pose(name: str, values: list[float], options: Options) -> tuple[np.nda
         return position, None
     if len(values) == 6:
         return position, quaternions_of(turn, options.euler or "xyz", options.angle_unit or "rad")
-    return position, turn[:, [options.quaternion.index(part) for part in "xyzw"]]
+    return position, quaternions_of(turn, options.quaternion or "xyzw", "")

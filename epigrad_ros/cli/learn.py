@@ -14,8 +14,10 @@ Limit = tuple[str, float, float]
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=shared.PATH)
-@click.option("-o", "--output", required=True, type=shared.PATH, help="The memory to write, such as arm.npz.")
+@click.argument("files", nargs=-1, type=shared.PATH)
+@shared.output
+@click.option("--urdf", type=shared.PATH, help="The arm's nominal URDF, which is then corrected.")
+@click.option("--tool", metavar="LINK", help="The link of the URDF that carries the marker.")
 @click.option(
     "--limit",
     "limits",
@@ -31,6 +33,8 @@ Limit = tuple[str, float, float]
 def learn(
     files: Sequence[Path],
     output: Path,
+    urdf: Path | None,
+    tool: str | None,
     limits: Sequence[Limit],
     order: str | None,
     overwrite: bool,
@@ -42,30 +46,35 @@ def learn(
     A table has a row for each measurement, with columns such as j1, j2, ..., x, y, z and perhaps qx, qy, qz, qw. A bag
     has joint states, and the tool's pose on a topic or in /tf. What was read, and in which units, is printed.
     """
-    check_output(output, files)
+    if (urdf is None) != (tool is None) or not (files or urdf) or (urdf and order):
+        raise click.UsageError("Give FILES, or --urdf with --tool, or both. A URDF has an --order of its own.")
+    check_output(output, [*files, *filter(None, [urdf, options.poses])])
     from epigrad_ros.arm import ArmMemory
     from epigrad_ros.cli import inputs, report
 
-    recordings = inputs.read_all(files, options)
-    names, samples = recordings[0].joint_names, inputs.joined(recordings)
+    nominal = ArmMemory.from_urdf(urdf, tool) if urdf and tool else None
+    recordings = inputs.read_all(files, options, nominal)
+    names, samples = (nominal or recordings[0]).joint_names, inputs.joined(recordings) if recordings else None
     frame = next((recording.frame for recording in recordings if recording.frame), "")
     stated = {name: (lower, upper) for name, lower, upper in limits}
     if unknown := [name for name in stated if name not in names]:
         raise EpigradError(f"--limit names no joint '{unknown[0]}'; the joints are: {', '.join(names)}")
     stated_order = None if order is None else [name.strip() for name in order.split(",")]
-    say(f"Learning from {len(samples):,} samples", err=True)
+    say(*[f"Learning from {len(samples):,} samples"] if samples else [], err=True)
 
     def learned(bounds: list[tuple[float, float]] | None) -> ArmMemory:
-        arm = ArmMemory(names, bounds, options.seed, order=stated_order, frame=frame)
-        return arm.learn(samples.joints, samples.positions, samples.orientations, samples.times)
+        robot = nominal.robot if nominal else None
+        arm = ArmMemory(names, bounds, options.seed, order=stated_order, frame=frame, robot=robot)
+        return arm.learn(samples.joints, samples.positions, samples.orientations, samples.times) if samples else arm
 
     arm = learned([stated[name] for name in names] if len(stated) == len(names) else None)
     if arm.ready and 0 < len(stated) < len(names):  # the other joints keep the limits that were found for them
         arm = learned([stated.get(name, tuple(found)) for name, found in zip(names, arm.limits, strict=True)])
-    if not arm.ready:
+    if samples and not arm.report.is_registered:
         raise EpigradError(f"the arm was not learned, and {output} is not written: {arm.report.lacks}")
     arm.save(output, overwrite=overwrite, writer="epigrad learn")
-    read = inputs.summaries(files, recordings, inputs.among(samples, arm.samples[arm.rejected]))
+    rejected = arm.as_stored(arm.samples[arm.rejected])
+    read = inputs.summaries(files, recordings, inputs.among(samples, rejected)) if samples else []
     if as_json:
         say_json({**report.facts(arm), "files": read, "output": str(output)})
     else:

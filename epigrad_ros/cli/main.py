@@ -7,7 +7,7 @@ import click
 
 from epigrad_ros.errors import EpigradError, FileKeptError
 
-COMMANDS = ("learn", "check", "solve", "predict", "tool", "frame", "info", "export", "demo")
+COMMANDS = ("learn", "sockets", "check", "solve", "predict", "tool", "frame", "info", "export", "demo")
 
 
 class _Commands(click.Group):
@@ -33,4 +33,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="epigrad-ros")
 def main() -> None:
-    """Learn a robot arm from measurements, with no URDF, and ask it for inverse kinematics."""
+    """Learn a robot arm from measurements, with or without a URDF, and ask it for inverse kinematics."""

@@ -17,6 +17,7 @@ PATH = click.Path(path_type=Path)
 NEGATIVE_NUMBERS = {"ignore_unknown_options": True}  # so that -0.3 is an argument
 
 memory = click.argument("memory", type=PATH)
+output = click.option("-o", "--output", required=True, type=PATH, help="The memory to write, such as arm.npz.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, in metres and radians.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output file, whatever it holds.")
 angle_unit = click.option("--angle-unit", type=click.Choice(["rad", "deg"]), help="Of angles whose header has none.")
@@ -46,7 +47,9 @@ _UNITS = [
     angle_unit,
 ]
 _POSE = [
-    click.option("--position", metavar="X,Y,Z", callback=_names, help="The columns of the tool's position."),
+    click.option(
+        "--position", metavar="X,Y,Z", callback=_names, help="The columns of the tool's position, or of markers."
+    ),
     click.option(
         "--orientation",
         metavar="NAMES",
@@ -56,7 +59,7 @@ _POSE = [
     click.option(
         "--quaternion",
         type=click.Choice(["xyzw", "wxyz"]),
-        help="The order of the four --orientation columns, unless their names end in these letters.  [default: xyzw]",
+        help="The order of a quaternion's columns, unless their names end in these letters.",
     ),
     *_UNITS,
 ]
@@ -74,7 +77,9 @@ _TASK = [
 ]
 _SAMPLES = [
     click.option("--joints", metavar="A,B,...", callback=_names, help="The arm's joints. A column may be NAME:UNIT."),
+    click.option("--poses", type=PATH, metavar="TABLE", help="The poses, if they are not in the table of the joints."),
     *_POSE,
+    click.option("--invert", is_flag=True, help="Learn each pose's inverse, as for a camera on the wrist."),
     click.option("--time", metavar="NAME", callback=_time, help="The column of the time, or 'none'."),
     click.option("--joint-topic", "joint_topics", metavar="TOPIC", multiple=True, help="Of a bag; may be repeated."),
     click.option(

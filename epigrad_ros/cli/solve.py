@@ -176,7 +176,7 @@ def _targets(arm: "ArmMemory", given: list[float] | Path, options: Options, fram
 
 
 def _in_si_units(task: dict[str, Any], options: Options) -> dict[str, Any]:
-    from epigrad_ros.files.columns import ANGLES, LENGTHS
+    from epigrad_ros.arm.calibration.units import ANGLES, LENGTHS
 
     units = {
         "tolerance": LENGTHS[options.length_unit or "m"],

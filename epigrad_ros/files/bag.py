@@ -4,12 +4,12 @@ import heapq
 import operator
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from epigrad_ros.archive import FilePath
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.files.bag_files import STORAGES, BagFiles, blamed_on_bag, opened
 from epigrad_ros.files.cdr import JOINT_STATE, POSE_TYPES, TF_MESSAGE, Decoder
 from epigrad_ros.files.options import Options
 from epigrad_ros.files.table import Progress
@@ -19,7 +19,6 @@ from epigrad_ros.recording.transforms import Tree
 
 if TYPE_CHECKING:
     from rosbags.interfaces import Connection
-    from rosbags.rosbag2 import Reader
 
 MAX_MESSAGES = 40_000_000  # on the topics that are read: five hours of joints and poses at 1 kHz each
 REPORT_EVERY = 10_000  # messages
@@ -30,13 +29,13 @@ Message = tuple[float, "Connection", float, str, tuple[str, ...], Sequence[float
 
 
 def is_bag(path: FilePath) -> bool:
-    return Path(path).is_dir() or Path(path).suffix in (".mcap", ".db3", ".bag") or Path(path).name == "metadata.yaml"
+    return Path(path).is_dir() or Path(path).name.endswith((*STORAGES, ".bag", "metadata.yaml"))
 
 
 def read_samples(path: FilePath, options: Options, progress: Progress | None = None) -> Recording:
     """The samples of a bag's folder, or of one of its `.mcap` or `.db3` files."""
     streams = Streams(options.joints, bounded=False)
-    with _opened(Path(path)) as reader:
+    with opened(Path(path)) as reader:
         everything = reader.connections
         joints = _choose(everything, [JOINT_STATE], options.joint_topics, ["joint_states"], "--joint-topic")
         has_only_tf = not options.pose_topic and {c.msgtype for c in everything} & {TF_MESSAGE, *POSE_TYPES} == {
@@ -66,37 +65,9 @@ def read_samples(path: FilePath, options: Options, progress: Progress | None = N
     source = f"{poses[0].topic} from {options.tf[0]} to {options.tf[1]}" if options.tf else poses[0].topic
     topics = ", ".join(dict.fromkeys(connection.topic for connection in joints))
     streams.ledger.notice("topics", 0, f"Joints: {topics}. Tool: {source}.")
+    for notice in reader.notices:
+        streams.ledger.notice(notice, 0, notice)
     return pair_streams(streams, options.lag, options.seed)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator["Reader"]:
-    from rosbags.rosbag2 import Reader
-
-    path = path.parent if path.name == "metadata.yaml" else path
-    if not path.exists():
-        raise EpigradError("No such file or directory")
-    if path.suffix == ".bag" and path.is_file():
-        raise EpigradError("it is a ROS 1 bag; convert it with rosbags-convert")
-    if path.is_dir() and not (path / "metadata.yaml").exists():
-        raise EpigradError("the folder has no metadata.yaml; name its .mcap or .db3 files, or run `ros2 bag reindex`")
-    with _blamed_on_bag():
-        reader = Reader(path)
-        reader.open()
-    try:
-        yield reader
-    finally:
-        reader.close()
-
-
-@contextmanager
-def _blamed_on_bag() -> Iterator[None]:
-    try:
-        yield
-    except EpigradError:
-        raise
-    except Exception as error:  # SQLite, the decompressors and rosbags raise unrelated types on a broken file
-        raise EpigradError(f"it is damaged, unfinished or not a ROS 2 bag ({error})") from error
 
 
 def _choose(
@@ -132,7 +103,7 @@ def _is_static(connection: "Connection") -> bool:
     return connection.topic.endswith("_static")
 
 
-def _frames(reader: "Reader", transforms: Sequence["Connection"]) -> str:
+def _frames(reader: BagFiles, transforms: Sequence["Connection"]) -> str:
     tree = Tree()
     for received, connection, stamp, parent, (child,), numbers in _Messages(reader, transforms, None).of(transforms):
         tree.add(parent, child, stamp, numbers, received, _is_static(connection))
@@ -159,7 +130,7 @@ def _tool_poses(transforms: Iterator[Message], base: str, tool: str) -> Iterator
 class _Messages:
     """Decodes messages of an open bag, and reports the share of those on `connections` that is done."""
 
-    def __init__(self, reader: "Reader", connections: Sequence["Connection"], progress: Progress | None) -> None:
+    def __init__(self, reader: BagFiles, connections: Sequence["Connection"], progress: Progress | None) -> None:
         self._reader, self._progress, self._done = reader, progress, 0
         self._total = sum(connection.msgcount for connection in connections)
         self._check(self._total)
@@ -167,15 +138,14 @@ class _Messages:
     def of(self, connections: Sequence["Connection"]) -> Iterator[Message]:
         """Each joint state, pose or transform on these connections, in the order of arrival."""
         decoders: dict[Any, Decoder] = {connection.id: Decoder(connection.msgtype) for connection in connections}
-        with _blamed_on_bag():
+        with blamed_on_bag():
             for count, (connection, arrival, data) in enumerate(self._reader.messages(connections), 1):
                 try:
-                    records, values = decoders[connection.id](data)
+                    records = decoders[connection.id](data)
                 except struct.error as error:
                     raise EpigradError(f"message {count:,} read, on {connection.topic}, is damaged: {error}") from None
-                for record in records:
-                    stamp = values[record.stamp] + 1e-9 * values[record.stamp + 1]
-                    yield 1e-9 * arrival, connection, stamp, record.frame, record.names, values[record.numbers]
+                for stamp, frame, names, numbers in records:
+                    yield 1e-9 * arrival, connection, stamp, frame, names, numbers
                 if not count % REPORT_EVERY:
                     self._done += REPORT_EVERY
                     self._check(self._done)

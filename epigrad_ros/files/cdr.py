@@ -41,8 +41,12 @@ class Decoder:
         self._type = message_type
         self._layouts: dict[int, list[_Layout]] = {}
 
-    def __call__(self, data: bytes) -> tuple[list[Record], tuple[Any, ...]]:
-        """A message's records, and the values that they point into."""
+    def __call__(self, data: bytes) -> list[tuple[float, str, tuple[str, ...], tuple[float, ...]]]:
+        """The stamp, the frame, the names and the numbers of each of a message's records."""
+        records, values = self._unpacked(data)
+        return [(values[r.stamp] + 1e-9 * values[r.stamp + 1], r.frame, r.names, values[r.numbers]) for r in records]
+
+    def _unpacked(self, data: bytes) -> tuple[list[Record], tuple[Any, ...]]:
         for layout in self._layouts.get(len(data), ()):
             values = layout.unpack(data)
             if layout.pick_fixed(values) == layout.fixed:

@@ -2,20 +2,24 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from epigrad_ros.archive import FilePath
+from epigrad_ros.arm.calibration import units
+from epigrad_ros.arm.calibration.units import AS_IT_IS, FACTORS, LARGEST_RADIANS, LENGTHS
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import QUATERNION_SLACK, Array
-from epigrad_ros.errors import EpigradError
+from epigrad_ros.errors import EpigradError, reading
 from epigrad_ros.files import conventions
-from epigrad_ros.files.columns import ANGLES, DURATIONS, LENGTHS, Column, Header, has_any, has_position
+from epigrad_ros.files.columns import DURATIONS, Column, Header, has_any, has_position
 from epigrad_ros.files.options import Options
 from epigrad_ros.files.table import Cells, Progress, Table
 from epigrad_ros.recording import Recording, pair_rows
+from epigrad_ros.recording.history import MAX_PERIOD
 
 UNIT_PROBES = 2000  # rows by which units are judged
 
@@ -23,93 +27,178 @@ _UNIT_NAMES = {"mm": "millimetres", "cm": "centimetres", "deg": "degrees", "rad"
 _EPOCH_UNITS = ((1e17, "ns"), (1e14, "us"), (1e11, "ms"), (0, "s"))  # a date counted in a unit is at least this
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """The columns of the joints, the position and the orientation, and their `values` side by side."""
+
+    joints: list[Column]
+    position: list[Column]
+    orientation: list[Column]
+    values: Array
+    times: Array | None
+    lines: Array
+
+
 def read_samples(
     path: FilePath, options: Options, known: Samples | None = None, progress: Progress | None = None
 ) -> Recording:
     """A table's samples. `known` samples of the same arm, with the same joints, help to tell its units."""
-    table, header, position, orientation = _pose_table(path, options)
-    time = header.time() if options.time is None else header.named([options.time])[0] if options.time else None
-    taken = [*position, *orientation, *itertools.chain(*header.orientations(position)), *filter(None, [time])]
-    joints = header.named(options.joints) if options.joints else header.joints(taken, table.holds_numbers)
-    if options.orientation is None and set(orientation) & set(joints):
-        orientation = []
-    time = None if time in joints else time
-    columns = [*joints, *position, *orientation]
-    if len({column.index for column in columns}) < len(columns):
-        raise EpigradError("a column is named both as a joint and as a part of the pose")
-    cells = table.read([column.index for column in columns], time.index if time else None, progress)
-    notes = [_describe_columns(header, joints, position, orientation, time)]
-    times = _times(table, cells, time, bool(options.time), notes)
-    readings, positions, turns = np.split(cells.values[:, : len(columns)], np.cumsum([len(joints), 3]), axis=1)
-    with_joints = np.flatnonzero(_complete(table, cells, readings, joints, may_lack=times is not None))
-    seen = _complete(table, cells, positions, position, may_lack=True) & positions.any(axis=1)
-    _complete(table, cells, turns, orientation, may_lack=~seen)
-    if len(orientation) == 4:
-        _check_quaternions(table, cells, turns * seen[:, None], orientation, may_lack=True)
-    if not seen.any() or not len(with_joints):
-        raise EpigradError(f"no row has {'joints' if seen.any() else 'a position other than zero'}")
+    notes: list[str] = []
+    found = _rows(path, options, notes, progress, with_poses=options.poses is None)
+    if options.poses is not None:
+        with reading(options.poses):
+            poses = _rows(options.poses, options, notes, None, with_joints=False)
+        found = _side_by_side(found, poses, notes)
+    joints, position, orientation = found.joints, found.position, found.orientation
+    readings, positions, turns = np.split(found.values, np.cumsum([len(joints), len(position)]), axis=1)
+    if len(position) > 3:
+        positions, turns = conventions.poses_of_markers(positions.reshape(len(positions), -1, 3))
+        turns = turns[:, :0] if options.orientation == () else turns
+        notes.append(f"The {len(position) // 3} markers give a pose, whose origin is the first.")
+    rows = np.flatnonzero(np.nan_to_num(positions).any(axis=1))
+    if not len(rows) or not len(with_joints := np.flatnonzero(np.isfinite(readings[:, 0]))):
+        raise EpigradError(f"no row has {'joints' if len(rows) else 'a position other than zero'}")
 
-    rows = np.flatnonzero(seen)[:: seen.sum() // UNIT_PROBES + 1]
+    rows = rows[:: len(rows) // UNIT_PROBES + 1]
     nearest = with_joints[np.searchsorted(with_joints, rows).clip(max=len(with_joints) - 1)]
-    length_unit = _length_unit(position, positions[rows], options, known, notes)
-    positions *= _factors(position, LENGTHS, length_unit)
+    unit = next((column.unit for column in position if column.unit), options.length_unit)
+    if not unit and (unit := units.length_unit(positions[rows], known)) != "m":
+        notes.append(f"Positions are read as {_UNIT_NAMES[unit]}; --length-unit overrides that.")
+    positions *= _factors(position[:3], LENGTHS, unit)
     probes = Samples(readings[nearest], positions[rows], None, np.zeros(len(rows)))
-    readings *= _joint_factors(joints, probes, length_unit, options, known, notes)
-    if len(orientation) == 3:
-        choice, *others = _angle_choices(orientation, turns[rows], options)
-        if others:
-            probes = replace(probes, joints=readings[nearest])
-            choice = conventions.angle_convention(probes, turns[rows], [choice, *others], known, options.seed)
-        notes.append(f"The orientation's angles are read as {choice[0]}, in {_UNIT_NAMES[choice[1]]}.")
+    readings *= _joint_factors(joints, probes, options, known, notes)
+    if orientation:
+        probes = replace(probes, joints=readings[nearest])
+        choice = _choice(orientation, turns[rows], probes, options, known, notes)
         turns = conventions.quaternions_of(np.nan_to_num(turns), *choice)
-    names = [column.name for column in joints]
-    recording = pair_rows(names, readings, positions, turns if orientation else None, times, options.lag, options.seed)
-    return replace(recording, rows=cells.lines[recording.rows], notices=(*notes, *recording.notices))
+    # Pairing takes a step of half a radian for a jump, so a joint of another unit goes through it at a like size.
+    spans = np.ptp(readings[nearest], axis=0)
+    scales = 2.0 ** np.ceil(np.log2(np.where(spans > 3 * LARGEST_RADIANS, spans / np.pi, 1.0)))
+    names, turns = [column.name for column in joints], turns if turns.size else None
+    recording = pair_rows(names, readings / scales, positions, turns, found.times, options.lag, options.seed)
+    samples = replace(recording.samples, joints=recording.samples.joints * scales)
+    return replace(recording, samples=samples, rows=found.lines[recording.rows], notices=(*notes, *recording.notices))
 
 
 def read_targets(path: FilePath, options: Options) -> tuple[Array, Array | None]:
-    """Positions, and quaternions if the table has orientations. No unit is guessed."""
-    table, _, position, orientation = _pose_table(path, options)
+    """Positions, and quaternions if the table has orientations. Nothing is guessed."""
+    table, header = _opened(path, options.position, with_poses=True)
+    position, orientation = _pose_columns(header, options)
+    if len(position) > 3:
+        raise EpigradError("it has several positions; name the target's with --position")
     cells = table.read([column.index for column in (*position, *orientation)])
     _complete(table, cells, cells.values, [*position, *orientation], may_lack=False)
     positions, turns = (
         cells.values[:, :3] * _factors(position, LENGTHS, options.length_unit or "m"),
         cells.values[:, 3:],
     )
-    if len(orientation) == 4:
-        _check_quaternions(table, cells, turns, orientation, may_lack=False)
-    elif orientation:
-        choices = _angle_choices(orientation, turns, options)
-        if len({convention for convention, _ in choices}) > 1:
-            raise EpigradError("state the convention of the orientation's three angles with --euler")
-        turns = conventions.quaternions_of(turns, *choices[0])
-    return positions, turns if orientation else None
+    if not orientation:
+        return positions, None
+    _check_quaternions(table, cells, turns, orientation, may_lack=False)
+    choices = conventions.choices_of(orientation, turns, options)
+    if len({convention for convention, _ in choices}) > 1 and "roll" not in orientation[0].key:
+        raise EpigradError(
+            f"state the orientation's convention with --{'euler' if len(orientation) == 3 else 'quaternion'}"
+        )
+    return positions, conventions.quaternions_of(turns, *choices[0])
 
 
 def read_joints(path: FilePath, names: Sequence[str], angle_units: Sequence[str]) -> Array:
-    """The named columns, each in its unit of `angle_units` unless the header states one."""
-    table = Table(path, functools.partial(has_any, names))
-    columns = Header(table.header).named(names)
+    """The named columns, or all of a table that has no header. Each is in its unit of `angle_units`, unless the header
+    states one."""
+    table, header = _opened(path, names, with_poses=False)
+    columns = header.columns if not table.has_header and len(header.columns) == len(names) else header.named(names)
     cells = table.read([column.index for column in columns])
     _complete(table, cells, cells.values, columns, may_lack=False)
-    columns = [replace(column, unit=column.unit or unit) for column, unit in zip(columns, angle_units, strict=True)]
-    return cells.values * _factors(columns, ANGLES | LENGTHS, "")
+    return cells.values * [FACTORS.get(c.unit or unit, 1.0) for c, unit in zip(columns, angle_units, strict=True)]
 
 
-def _pose_table(path: FilePath, options: Options) -> tuple[Table, Header, list[Column], list[Column]]:
-    """A table, and the columns of its position and its orientation. A quaternion's are in the order x, y, z, w."""
-    table = Table(path, functools.partial(has_any, options.position) if options.position else has_position)
-    header = Header(table.header)
+def _opened(path: FilePath, names: Sequence[str], with_poses: bool) -> tuple[Table, Header]:
+    """The header is the line that has these `names`, or else a position."""
+    table = Table(path, functools.partial(has_any, names) if names else has_position if with_poses else lambda _: False)
+    if not table.has_header and not names:
+        raise EpigradError("it has no header; give the columns' numbers, as in --joints 1,2,3 --position 4,5,6")
+    return table, Header(table.header, table.first_values)
+
+
+def _rows(
+    path: FilePath,
+    options: Options,
+    notes: list[str],
+    progress: Progress | None,
+    with_joints: bool = True,
+    with_poses: bool = True,
+) -> _Rows:
+    table, header = _opened(path, options.position if with_poses else options.joints, with_poses)
+    position, orientation = _pose_columns(header, options) if with_poses else ([], [])
+    time = header.time() if options.time is None else header.named([options.time])[0] if options.time else None
+    others = header.orientations(position, guess=options.orientation is None) if position else []
+    taken = [*position, *orientation, *itertools.chain(*others), *filter(None, [time])]
+    joints = _joint_columns(header, options.joints, taken, notes) if with_joints else []
+    if options.orientation is None and {column.index for column in orientation} & {column.index for column in joints}:
+        orientation = []
+    time, columns = None if time in joints else time, [*joints, *position, *orientation]
+    if len({column.index for column in columns}) < len(columns):
+        raise EpigradError("a column is named both as a joint and as a part of the pose")
+    cells = table.read([column.index for column in columns], time.index if time else None, progress)
+    notes.insert(0, _describe_columns(header, joints, position, orientation, time))
+    times, values = _times(table, cells, time, bool(options.time), notes), cells.values[:, : len(columns)]
+    readings, positions, turns = np.split(values, np.cumsum([len(joints), len(position)]), axis=1)
+    _complete(table, cells, readings, joints, may_lack=times is not None)
+    if len(position) == 3:
+        seen = _complete(table, cells, positions, position, may_lack=True) & positions.any(axis=1)
+        _complete(table, cells, turns, orientation, may_lack=~seen)
+        _check_quaternions(table, cells, turns * seen[:, None], orientation, may_lack=True)
+    return _Rows(joints, position, orientation, values, times, cells.lines)
+
+
+def _joint_columns(header: Header, names: Sequence[str], taken: list[Column], notes: list[str]) -> list[Column]:
+    """Those that are named. If none of the names is there, as many numbered joints may stand for them."""
+    if not names:
+        return header.joints(taken)
+    try:
+        return header.named(names)
+    except EpigradError:
+        own = header.joints(taken)
+        if not all(re.fullmatch(r"\D*\d+", column.key) for column in own):
+            raise
+        if len(own) != len(names) or any(has_any([name], [column.name for column in own]) for name in names):
+            raise
+    own.sort(key=lambda column: int(re.sub(r"\D", "", column.key)))
+    notes.append(f"The numbered joints are taken to be: {', '.join(names)}.")
+    return [replace(column, name=name) for column, name in zip(own, names, strict=True)]
+
+
+def _pose_columns(header: Header, options: Options) -> tuple[list[Column], list[Column]]:
     position = header.named(options.position) if options.position else header.position()
+    if len(position) % 3 or len(position) == 6:
+        raise EpigradError(f"a position has 3 columns, and three or more markers have 3 each; got {len(position)}")
+    if len(position) > 3:
+        return position, []
     orientation = header.orientation(position) if options.orientation is None else header.named(options.orientation)
-    if len(position) != 3 or len(orientation) not in (0, 3, 4):
-        got = f"{len(position)} and {len(orientation)}"
-        raise EpigradError(f"a position has 3 columns and an orientation 3 or 4; got {got}")
-    if options.orientation and len(orientation) == 4:
-        letters = "".join(column.key[-1:] for column in orientation)
-        order = letters if sorted(letters) == sorted("xyzw") else options.quaternion
-        orientation = [orientation[order.index(part)] for part in "xyzw"]
-    return table, header, position, orientation
+    if len(orientation) not in (0, 3, 4):
+        raise EpigradError(f"an orientation has 3 or 4 columns; got {len(orientation)}")
+    return position, orientation
+
+
+def _side_by_side(joints: _Rows, poses: _Rows, notes: list[str]) -> _Rows:
+    """The rows of two tables: in the order of time if they share a clock, and else one for one."""
+    both, own, other = replace(poses, joints=joints.joints), joints.times, poses.times
+    if (
+        own is not None
+        and other is not None
+        and max(own.min(), other.min()) < min(own.max(), other.max())
+        and np.median(np.diff(own)) < MAX_PERIOD
+    ):
+        values = np.full((len(own) + len(other), joints.values.shape[1] + poses.values.shape[1]), np.nan)
+        values[: len(own), : len(joints.joints)], values[len(own) :, len(joints.joints) :] = joints.values, poses.values
+        order = np.argsort(times := np.r_[own, other], kind="stable")
+        return replace(both, values=values[order], times=times[order], lines=np.r_[joints.lines, poses.lines][order])
+    if len(joints.lines) != len(poses.lines):
+        counts = f"it has {len(joints.lines):,} rows and the table of the poses {len(poses.lines):,}"
+        raise EpigradError(f"{counts}; they need as many, or a column with the time of one clock")
+    notes.append("The two tables are matched row by row.")
+    return replace(both, values=np.hstack([joints.values, poses.values]), times=other if own is None else own)
 
 
 def _complete(table: Table, cells: Cells, values: Array, columns: Sequence[Column], may_lack: bool | Array) -> Array:
@@ -124,7 +213,7 @@ def _complete(table: Table, cells: Cells, values: Array, columns: Sequence[Colum
 
 
 def _check_quaternions(table: Table, cells: Cells, turns: Array, columns: Sequence[Column], may_lack: bool) -> None:
-    lengths = np.linalg.norm(turns, axis=1)
+    lengths = np.linalg.norm(turns, axis=1) if len(columns) == 4 else np.ones(len(turns))
     wrong = np.flatnonzero((np.abs(lengths - 1) > QUATERNION_SLACK) & ((lengths > 0) | (not may_lack)))
     if len(wrong):
         place = table.place(cells.lines[wrong[0]], columns[0].index)
@@ -140,50 +229,48 @@ def _factors(columns: Sequence[Column], units: Mapping[str, float], default: str
     return np.array([units[column.unit or default] for column in columns])
 
 
-def _length_unit(
-    columns: Sequence[Column], positions: Array, options: Options, known: Samples | None, notes: list[str]
-) -> str:
-    unit = next((column.unit for column in columns if column.unit), options.length_unit)
-    if not unit and (unit := conventions.length_unit(positions, known)) != "m":
-        notes.append(f"Positions are read as {_UNIT_NAMES[unit]}; --length-unit overrides that.")
-    return unit
-
-
 def _joint_factors(
-    columns: Sequence[Column],
-    probes: Samples,
-    length_unit: str,
-    options: Options,
-    known: Samples | None,
-    notes: list[str],
+    columns: Sequence[Column], probes: Samples, options: Options, known: Samples | None, notes: list[str]
 ) -> Array:
-    factors = _factors(columns, ANGLES | LENGTHS, "rad")
-    unstated = np.array([not column.unit for column in columns])
-    if unstated.any():
-        probes = replace(probes, joints=probes.joints * factors)
-        units = conventions.joint_units(probes, unstated, options.angle_unit, length_unit, known, options.seed)
-        factors[unstated] = [(ANGLES | LENGTHS)[unit] for unit in units]
-        if "deg" in units and not options.angle_unit:
-            notes.append("Joints are read as degrees; --angle-unit overrides that.")
-        for column, unit in zip(itertools.compress(columns, unstated), units, strict=True):
-            if unit in LENGTHS:
-                notes.append(f"{column.name} is read as a sliding joint in {unit}.")
-    return factors
+    """A unit that is neither an angle's nor a length's, such as kPa, is kept."""
+    factors, unstated = np.array([FACTORS.get(c.unit, 1.0) for c in columns]), np.array([not c.unit for c in columns])
+    probes = replace(probes, joints=probes.joints * factors)
+    found = units.joint_units(probes, unstated, options.angle_unit, known, options.seed)
+    if "deg" in found and not options.angle_unit:
+        notes.append("Joints are read as degrees; --angle-unit overrides that.")
+    notes += [
+        f"{c.name} is read as a sliding joint in {u}." for c, u in zip(columns, found, strict=True) if u in LENGTHS
+    ]
+    if (
+        (np.abs(probes.joints).max(axis=0) > 2 * LARGEST_RADIANS) & (np.array(found) == AS_IT_IS) & (factors == 1)
+    ).any():
+        notes.append(
+            "The joints are learned, and will be answered, in their own units; --angle-unit deg converts them."
+        )
+    return factors * [FACTORS[unit] for unit in found]
 
 
-def _angle_choices(columns: Sequence[Column], angles: Array, options: Options) -> list[tuple[str, str]]:
-    """The conventions and units that three angles may be in, the likeliest first."""
-    _factors(columns, ANGLES, "rad")
-    convention = options.euler or ("xyz" if "roll" in columns[0].key else "")
-    if columns[0].unit:
-        units = [columns[0].unit]
-    elif np.quantile(np.abs(angles), 0.97, axis=0).max() > conventions.LARGEST_RADIANS:
-        units = ["deg"]
-    elif options.angle_unit == "deg":
-        units = ["deg"] if convention else ["deg", "rad"]  # some controllers show only the joints in degrees
-    else:
-        units = ["rad"]
-    return [(kind, unit) for unit in units for kind in ([convention] if convention else conventions.USUAL_CONVENTIONS)]
+def _choice(
+    columns: Sequence[Column], turns: Array, probes: Samples, options: Options, known: Samples | None, notes: list[str]
+) -> conventions.Choice:
+    """Roll, pitch and yaw are those of ROS, unless another convention clearly fits."""
+    choices = conventions.choices_of(columns, turns, options)
+    rows = np.nan_to_num(turns).any(axis=1) | (len(columns) == 3)
+    found = (
+        conventions.fitting_choice(probes[rows], turns[rows], choices, known, options.seed)
+        if choices[1:]
+        else choices[0]
+    )
+    if found is None and "roll" not in columns[0].key:
+        stating = "--euler and --angle-unit" if len(columns) == 3 else "--quaternion"
+        raise EpigradError(
+            f"{', '.join(column.name for column in columns)} follow no usual convention clearly. State it"
+            f" with {stating}, leave them out with --orientation none, or name them among --joints"
+        )
+    convention, unit = found or choices[0]
+    if unit or choices[1:]:
+        notes.append(f"The orientation is read as {convention}{f', in {_UNIT_NAMES.get(unit, unit)}' * bool(unit)}.")
+    return convention, unit
 
 
 def _times(table: Table, cells: Cells, column: Column | None, stated: bool, notes: list[str]) -> Array | None:

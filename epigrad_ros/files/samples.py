@@ -1,27 +1,16 @@
 """The samples of any file: a table or a bag."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from epigrad_ros.archive import FilePath
 from epigrad_ros.arm.samples import Samples
-from epigrad_ros.errors import EpigradError
+from epigrad_ros.errors import EpigradError, reading
 from epigrad_ros.files import bag, sample_table
 from epigrad_ros.files.options import Options
 from epigrad_ros.files.table import Progress
 from epigrad_ros.recording import Recording
-
-
-@contextmanager
-def reading(path: FilePath) -> Iterator[None]:
-    """Put a file's name before what is wrong with it."""
-    try:
-        yield
-    except EpigradError as error:
-        raise EpigradError(f"cannot read {path}: {error}") from error
 
 
 def read_samples(
@@ -31,6 +20,8 @@ def read_samples(
     options = options or Options()
     with reading(path):
         if bag.is_bag(path):
+            if options.poses is not None:
+                raise EpigradError("--poses goes with a table of joints, not with a bag")
             recording = bag.read_samples(path, options, progress)
         else:
             recording = sample_table.read_samples(path, options, known, progress)
@@ -40,4 +31,6 @@ def read_samples(
     if samples.orientations is not None and len(samples) > 1 and np.all(samples.orientations == [0, 0, 0, 1]):
         notice = "Every orientation is 0, 0, 0, 1, the default of a message, so only positions are used."
         return replace(recording, samples=replace(samples, orientations=None), notices=(*recording.notices, notice))
-    return recording
+    if options.invert and samples.orientations is None:
+        raise EpigradError(f"--invert needs orientations, and {path} has none")
+    return replace(recording, samples=samples.inverted(), frame="") if options.invert else recording

@@ -1,6 +1,7 @@
 """Numbers from a text table as people save it: any usual delimiter, either decimal mark, titles and blank rows."""
 
 import csv
+import io
 import itertools
 import math
 import os
@@ -22,6 +23,7 @@ MAX_BYTES = 4 << 30
 MAX_LINE = 100_000  # characters
 OPENING = 300  # lines in which the header is sought, and from which the decimal mark is told
 CHUNK = 1 << 20  # characters parsed at a time
+WORKBOOKS, MAX_WORKBOOK_BYTES = (".xlsx", ".xlsm", ".xls", ".ods"), 200 << 20
 DELIMITERS = ",;\t| "
 
 Progress = Callable[[float], object]  # is told the share that is done
@@ -44,19 +46,22 @@ class Cells:
 
 
 class Table:
-    """A table whose header is the first line that `is_header` accepts or, failing that, the likeliest one."""
+    """A table whose header is the first line that `is_header` accepts or, failing that, the likeliest one.
+
+    The columns of one that has none are called 1, 2 and so on. Of a workbook, the first sheet with content is read.
+    """
 
     def __init__(self, path: FilePath, is_header: Callable[[Sequence[str]], bool]) -> None:
-        self.path = path
+        self.path, self._sheet = path, _sheet_of(path) if os.fspath(path).lower().endswith(WORKBOOKS) else None
         with self._open() as file:
-            self._size = os.fstat(file.fileno()).st_size
+            self._size = os.fstat(file.fileno()).st_size if self._sheet is None else len(self._sheet)
             if self._size > MAX_BYTES:
                 raise EpigradError(f"it has {self._size:,} bytes, past the limit of {MAX_BYTES:,} for a table")
             opening = [file.readline(MAX_LINE) for _ in range(OPENING)]
         if "".join(opening[:5]).count("\0") > 3 or MAX_LINE in map(len, opening):
             raise EpigradError("it is neither a table in UTF-8 text nor a ROS 2 bag; save it as CSV in UTF-8")
         self._skipped, self._delimiter, self.header = _find_header(opening, is_header)
-        self._heading = self.header
+        self._heading, self.has_header = self.header, self.header != _numbered(len(self.header))
         rows = [_split(line, self._delimiter) for line in opening[self._skipped :]]
         if rows and _is_unit_row(rows[0]):
             units = itertools.chain(rows.pop(0), itertools.repeat(""))
@@ -64,10 +69,11 @@ class Table:
             self._skipped += 1
         self._opening = [row for row in rows if self._is_data(row)]
 
-    def holds_numbers(self, column: int) -> bool:
-        """Whether most of a column's first cells look like numbers."""
-        cells = [row[column] for row in self._opening if column < len(row) and row[column]]
-        return 2 * sum(map(_looks_numeric, cells)) > len(cells)
+    @property
+    def first_values(self) -> Array:
+        """(N, columns): roughly the numbers in the first rows, and NaN for other cells."""
+        rows = [[*row, *[""] * len(self.header)][: len(self.header)] for row in self._opening]
+        return np.array([[_rough(cell) for cell in row] for row in rows]).reshape(-1, len(self.header))
 
     def read(self, columns: Sequence[int], time: int | None = None, progress: Progress | None = None) -> Cells:
         """The numbers in `columns` and then, if given, the column `time`, which may hold dates and is never refused."""
@@ -98,7 +104,11 @@ class Table:
         try:
             if os.path.exists(self.path) and not os.path.isfile(self.path):
                 raise OSError("it is not a regular file")
-            with open(self.path, encoding="utf-8-sig", errors="replace") as file:
+            with (
+                io.StringIO(self._sheet)
+                if self._sheet is not None
+                else open(self.path, encoding="utf-8-sig", errors="replace") as file
+            ):
                 yield file
         except (OSError, csv.Error) as error:
             raise EpigradError(getattr(error, "strerror", None) or str(error)) from error
@@ -161,21 +171,49 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _find_header(lines: Sequence[str], is_header: Callable[[Sequence[str]], bool]) -> tuple[int, str, list[str]]:
     """The number of lines up to and with the header, the delimiter, and the header's cells."""
-    candidates = []
+    candidates, rows = [], []
     for number, line in enumerate(lines):
         line = line.lstrip("#% \ufeff")
-        for delimiter in sorted((mark for mark in DELIMITERS[:-1] if mark in line), key=line.count)[::-1] or " ":
-            cells = _split(line, delimiter)
-            words = sum(bool(cell) and not _looks_numeric(cell) for cell in cells)
-            if 2 * words > len(list(filter(None, cells))) and is_header(cells):
-                return number + 1, delimiter, cells
-            candidates.append((words, -number, delimiter, cells))
-    words, number, delimiter, cells = max(candidates)
+        marks = sorted((mark for mark in DELIMITERS[:-1] if mark in line), key=line.count)[::-1] or [" "]
+        splits = {mark: _split(line, mark) for mark in marks}
+        counts = {mark: sum(bool(cell) and not _looks_numeric(cell) for cell in splits[mark]) for mark in marks}
+        if numeric := [mark for mark in marks if not counts[mark] and any(splits[mark][1:])]:
+            mark = min(numeric, key=",".__eq__)  # beside another mark, a comma is a decimal one
+            rows.append((number, mark, _numbered(len(splits[mark]))))
+            continue
+        for mark, cells in splits.items():
+            if 2 * counts[mark] > len(list(filter(None, cells))) and is_header(cells):
+                return number + 1, mark, cells
+            candidates.append((counts[mark], -number, mark, cells))
+    words, number, delimiter, cells = max(candidates, default=(0, 0, "", []))
     if not any(line.strip() for line in lines):
         raise EpigradError("it is empty")
-    if words < 2:
-        raise EpigradError("it has no header; the row above the numbers must name the columns, as in j1,j2,x,y,z")
-    return 1 - number, delimiter, cells
+    return (1 - number, delimiter, cells) if words > 1 or not rows else rows[0]
+
+
+def _numbered(width: int) -> list[str]:
+    return [str(number + 1) for number in range(width)]
+
+
+def _sheet_of(path: FilePath) -> str:
+    """A workbook's first sheet with content, as text with tabs."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if os.path.getsize(path) > MAX_WORKBOOK_BYTES:
+            raise OSError(f"it is past the limit of {MAX_WORKBOOK_BYTES:,} bytes for a workbook")
+        book, text = CalamineWorkbook.from_path(path), io.StringIO()
+        sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names)
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(next(filter(None, sheets), []))
+    except (OSError, CalamineError) as error:
+        raise EpigradError(getattr(error, "strerror", None) or str(error)) from error
+    return text.getvalue()
+
+
+def _rough(cell: str) -> float:
+    with suppress(ValueError):
+        return _number(cell, "," in cell and "." not in cell)
+    return 0.0 if _looks_numeric(cell) else math.nan
 
 
 def _is_unit_row(row: Sequence[str]) -> bool:

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from epigrad_ros import checks
 from epigrad_ros.arm import ArmMemory
+from epigrad_ros.arm.frames.learned import MEASURED
 from epigrad_ros.arm.moves.timing import timed_legs
 from epigrad_ros.arm.moves.tour import Tour
 from epigrad_ros.checks import Array
@@ -15,6 +17,7 @@ from epigrad_ros.errors import EpigradError
 from epigrad_ros.live.commander import Command, Commander, version_of
 from epigrad_ros.live.moving import STOPPED, Outcome, checked_speed, watch_arrival
 from epigrad_ros.live.state import NodeState
+from epigrad_ros.recording.poses import samples_of
 
 CONFIRMED, UNCONFIRMED = "confirmed", "unconfirmed"
 TESTS = 12  # the last poses, on which the accuracy is judged
@@ -73,7 +76,7 @@ def calibrate(
         version = version_of(arm)
         try:
             goal = tour.next_pose(start := commander.halt(arm.joint_names))
-            expected = arm.predict(goal).position if tour.is_free else None
+            expected = _measurable(arm, goal) if tour.is_free and arm.report.is_registered else None
             move = timed_legs(np.array([start, goal]), state.move_limits(arm.joint_names).slowed(speed), lambda _: True)
             command = commander.run(move, arm.joint_names, version)
         except EpigradError as error:
@@ -86,9 +89,9 @@ def calibrate(
         progress.poses, unseen_in_a_row = progress.poses + 1, 0 if measured else unseen_in_a_row + 1
         if measured is None:
             progress.unseen += 1
-            tour.miss(goal)
-        elif expected is not None and arm.ready:
-            aimed_at, reached = arm.predict([goal, state.current_joints(arm.joint_names)]).position
+            tour.miss(goal, start if unseen_in_a_row == 1 else None)
+        elif expected is not None and arm.report.is_registered:
+            aimed_at, reached = _measurable(arm, [goal, state.current_joints(arm.joint_names)])
             progress.squares.append(float(((measured[0] - expected - reached + aimed_at) ** 2).sum() - measured[1]))
             progress.noise.append(measured[1])
         report(progress)
@@ -98,6 +101,10 @@ def calibrate(
         if progress.confirms(accuracy):
             return Outcome(True, CONFIRMED, f"the last {TESTS} poses were predicted to {1e3 * progress.error:.2g} mm")
     return Outcome(False, UNCONFIRMED, _why_not(state, arm, progress, accuracy))
+
+
+def _measurable(arm: ArmMemory, joints: ArrayLike) -> Array:
+    return arm.predict(joints, tool=MEASURED, frame=MEASURED).position
 
 
 def _interruption(state: NodeState, arm: ArmMemory) -> str:
@@ -117,7 +124,9 @@ def _measure(
             continue
         poses, received = pairer.poses(after)
         rows = (received >= first) & (poses.times - poses.since < received - arrived + FROZEN)
-        if len(positions := poses.positions[rows][np.unique(poses.since[rows], return_index=True)[1]]):
+        fresh = poses[rows][np.unique(poses.since[rows], return_index=True)[1]]
+        if len(fresh):
+            positions = state.known.require_arm().as_stored(samples_of(np.empty((len(fresh), 0)), fresh)).positions
             variance = positions.var(axis=0).sum() / max(len(positions) - 1, 1)
             found = positions.mean(axis=0), float(variance)
             if rows.sum() > 2 and variance < wanted**2:
@@ -127,8 +136,8 @@ def _measure(
 
 def _why_not(state: NodeState, arm: ArmMemory, progress: Progress, accuracy: float) -> str:
     after = f"after {progress.poses} poses"
-    if not arm.ready:
-        return f"{after} the memory is not ready: {state.lacks}"
+    if not arm.report.is_registered:
+        return f"{after} the memory is not ready: {state.lacks or arm.report.lacks}"
     if len(progress.squares) < TESTS:
         return f"{after} only {len(progress.squares)} were chosen freely enough to be tests, of {TESTS} needed"
     noise, missed = _root_mean(progress.noise[-TESTS:]), f"{after} new ones are missed by {1e3 * progress.error:.2g} mm"

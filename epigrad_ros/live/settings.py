@@ -29,6 +29,10 @@ class Settings:
     command_joints: tuple[str, ...] = parameter(
         (), "The controller's joints, which trajectories name. By default, all joints.", of=str
     )
+    robot_description: str = parameter(
+        "", "The text of the arm's nominal URDF, for a new memory. By default, it has none."
+    )
+    tool_link: str = parameter("", "The link of that URDF which carries the marker, and of which the node speaks.")
     frame_id: str = parameter("", "The frame of the tool poses. By default, that of the first one.")
     tool_frame: str = parameter(
         "", "The frame of tf whose pose in frame_id is the tool's. By default, tf gives no samples."
@@ -100,6 +104,8 @@ class Settings:
         count = len(self.joint_names)
         if self.tool_frame and (not self.frame_id or self.tool_frame.rpartition("/")[2] == PREDICTED_TOOL):
             raise EpigradError("parameter tool_frame needs frame_id, and must name a frame that a sensor measures")
+        if bool(self.robot_description) != bool(self.tool_link):
+            raise EpigradError("the parameters robot_description and tool_link go together")
         if self.follow_free.lower() not in ("", "x", "y", "z"):
             raise EpigradError(f"parameter follow_free is {self.follow_free!r}; expected x, y, z or nothing")
         if self.lower_limits or self.upper_limits:

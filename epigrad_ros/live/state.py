@@ -6,14 +6,16 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from epigrad_ros.archive import Section
 from epigrad_ros.arm import ArmMemory, Frame
-from epigrad_ros.arm.frames.learned import BASE
+from epigrad_ros.arm.frames.learned import BASE, MEASURED
 from epigrad_ros.arm.moves.move import Limits
+from epigrad_ros.arm.urdf.robot import Robot
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.node_store import Stored
@@ -51,6 +53,11 @@ class Knowledge:
     @property
     def frame(self) -> str:
         return (self.arm.frame if self.arm else "") or self.pairer.frame
+
+    @property
+    def answer_frame(self) -> str:
+        """That of answers and of unnamed targets: a URDF's root link, or else the sensor's."""
+        return (self.arm.root_link if self.arm else "") or self.frame
 
     @property
     def lacks(self) -> str:
@@ -98,6 +105,9 @@ class NodeState:
         self.stopped = False  # by a user, until they resume
         self._lock = threading.Lock()
         self._acknowledgements: deque[Acknowledgement] = deque(maxlen=MAX_ACKNOWLEDGEMENTS)
+        self._robot = None
+        if settings.robot_description:
+            self._robot = Robot.of(settings.robot_description, settings.tool_link, Path("robot_description"))
         self.start_from(Stored(None, {}))
 
     @property
@@ -113,8 +123,8 @@ class NodeState:
     def start_from(self, stored: Stored) -> None:
         """Replace all that is known, at once."""
         settings, arm = self.settings, stored.arm
-        if arm is None and settings.joint_names:
-            arm = self.new_arm(settings.joint_names)
+        if arm is None and (names := self._robot.layout.joint_names if self._robot else settings.joint_names):
+            arm = self.new_arm(names)
         lag = None if settings.estimate_lag else 0.0
         frame = (arm.frame if arm else "") or settings.frame_id
         pairer = Pairer(
@@ -126,8 +136,9 @@ class NodeState:
         settings = self.settings
         return ArmMemory(
             names,
-            settings.limits,
+            self._limits(names),
             settings.seed,
+            robot=self._robot,
             frame=settings.frame_id,
             capacity=settings.capacity,
             **self._options(names),
@@ -137,17 +148,19 @@ class NodeState:
         """The saved arm, unless the parameters describe another."""
         settings = self.settings
         names = section.array("joint_names", (None,), str).tolist()
-        if settings.joint_names and sorted(names) != sorted(settings.joint_names):
-            raise EpigradError(
-                f"its joints are {', '.join(names)}, but joint_names is {', '.join(settings.joint_names)}"
-            )
-        limits = settings.limits
-        if limits is not None:
-            limits = limits[[settings.joint_names.index(name) for name in names]]
-        arm = ArmMemory.unpack(section, limits=limits, **self._options(names))
+        arm = ArmMemory.unpack(section, limits=self._limits(names), **self._options(names))
+        if self._robot and (arm.robot is None or arm.robot.tool != self._robot.tool):
+            raise EpigradError(f"it was not made from a URDF for the link '{self._robot.tool}', as tool_link asks")
         if settings.frame_id and arm.frame and arm.frame != settings.frame_id:
             raise EpigradError(f"its samples are in '{arm.frame}', but frame_id is '{settings.frame_id}'")
         return arm
+
+    def _limits(self, names: Sequence[str]) -> Array | None:
+        """Those of the parameters, for these joints. They must be those that the parameters name."""
+        stated, limits = self.settings.joint_names, self.settings.limits
+        if stated and sorted(names) != sorted(stated):
+            raise EpigradError(f"its joints are {', '.join(names)}, but joint_names is {', '.join(stated)}")
+        return None if limits is None else limits[[stated.index(name) for name in names]]
 
     def _options(self, names: Sequence[str]) -> dict[str, Any]:
         settings = self.settings
@@ -175,20 +188,23 @@ class NodeState:
         return latest[0]
 
     def frame_named(self, frame: str, stamp: float = 0.0) -> str | Frame:
-        """A message's `frame_id` as the memory takes it: empty for the sensor's, the name of a stored frame, or else
+        """A message's `frame_id` as the memory takes it: empty for its own, the name of a stored frame, or else
         its pose in tf at `stamp`."""
-        arm, own = self.known.arm, self.known.frame
+        arm, own, sensor = self.known.arm, self.known.answer_frame, self.known.frame
         if not frame or frame.lstrip("/") == own.lstrip("/"):
             return ""
         named = arm.frames if arm else {}
-        if frame in named or frame == BASE:
+        if frame in named or frame == BASE or frame.lstrip("/") == sensor.lstrip("/"):
             return frame
         if not own and not named.keys() - {BASE}:
             return ""
-        if obstacle := self.transforms.obstacle(own, frame):
-            stored = f"; the memory's are: {', '.join(named)}" if named else ""
-            raise EpigradError(f"frame_id is '{frame}', but the samples are in '{own}', and {obstacle}{stored}")
-        return Frame.checked(*self.transforms.pose(own, frame, stamp, self.settings.target_timeout, self.clock()))
+        lookup = stamp, self.settings.target_timeout, self.clock()
+        if not (obstacle := self.transforms.obstacle(own, frame)):
+            return Frame.checked(*self.transforms.pose(own, frame, *lookup))
+        if MEASURED in named and not self.transforms.obstacle(sensor, frame):
+            return named[MEASURED].holding(Frame.checked(*self.transforms.pose(sensor, frame, *lookup)))
+        stored = f"; the memory's are: {', '.join(named)}" if named else ""
+        raise EpigradError(f"frame_id is '{frame}', but the samples are in '{own}', and {obstacle}{stored}")
 
     def move_limits(self, names: Sequence[str]) -> Limits:
         """Of these joints: the least of the limit for all, and each one's own."""

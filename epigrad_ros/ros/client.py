@@ -11,6 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from epigrad_ros.msg import Status, Unlearn
 from epigrad_ros.srv import (
+    LearnSockets,
     Plan,
     Predict,
     RunMotion,
@@ -35,6 +36,8 @@ SERVICES = {
     "solve_many": SolveMany,
     "set_tool": SetFrame,
     "set_frame": SetFrame,
+    "learn_sockets": LearnSockets,
+    "export_urdf": Trigger,
     "plan": Plan,
     "predict": Predict,
     "suggest": Suggest,

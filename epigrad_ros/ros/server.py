@@ -24,6 +24,7 @@ from epigrad_ros.ros.interfaces.queries import Queries
 from epigrad_ros.ros.interfaces.reporting import LATCHED_QOS, Reporting
 from epigrad_ros.ros.interfaces.saving import Saving
 from epigrad_ros.ros.interfaces.tf import Tf
+from epigrad_ros.ros.interfaces.urdf import Urdf
 from epigrad_ros.ros.runtime.threads import CallbackThread, call_logging_errors
 from epigrad_ros.ros.runtime.worker import FitWorker
 
@@ -66,6 +67,7 @@ class Server:
         changes = Changes(node, state, learning, tracker, saving, commands.commander, changing)
         saving.serve(slow)
         Frames(state, saving, changing)
+        Urdf(state, saving, slow)
         self._reporting = Reporting(node, state, saving, tracker, markers)
         Queries(node, state, commands, markers, quick, slow)
         for part in (urgent, commands, changing, slow, learning, changes, motions, saving, self._reporting):

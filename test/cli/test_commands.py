@@ -21,7 +21,6 @@ from support.tasks import pivoting, tips
 from epigrad_ros import ArmMemory, MotionMemory
 from epigrad_ros.cli import main
 from epigrad_ros.files.node_store import NodeStore, Stored
-from epigrad_ros.files.urdf import urdf_of
 from epigrad_ros.simulation import SimulatedArm
 
 POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -279,7 +278,7 @@ def test_an_output_that_was_edited_is_kept(tmp_path, command, name, old, new):
 
 
 def test_export_replaces_a_urdf_without_a_seal_that_it_would_write_again(tmp_path):
-    (tmp_path / "arm.urdf").write_text(urdf_of(ArmMemory.load("arm.npz")))
+    (tmp_path / "arm.urdf").write_text(ArmMemory.load("arm.npz").urdf())
     epigrad("export", "arm.npz")
 
 

@@ -3,11 +3,12 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 from scipy.spatial.transform import Rotation
 from support.streams import wander
 
-from epigrad_ros import EpigradError
+from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.files import table
 from epigrad_ros.files.options import Options
 from epigrad_ros.files.samples import read_samples
@@ -251,3 +252,123 @@ def test_real_measurements_are_read_with_no_option(file, shape, joint, x, orient
     assert samples.joints.shape == shape
     assert (samples.joints[0, 0], samples.positions[0, 0]) == pytest.approx((joint, x))
     assert ("read as XYZ, in degrees" in str(recording.notices)) == oriented
+
+
+def angles_as(rows, convention):
+    turns = Rotation.from_quat(rows[:, 9:])
+    return turns.as_rotvec() if convention == "rotvec" else turns.as_euler(convention, degrees=True)
+
+
+@pytest.mark.parametrize(
+    ("header", "convention"),
+    [
+        (f"{JOINTS},x,y,z,q1,q2,q3,q4", "wxyz"),
+        (f"{JOINTS},x,y,z,Q0,Q1,Q2,Q3", "xyzw"),
+        (f"{JOINTS},X,Y,Z,W,P,R", "xyz"),
+        ("A1,A2,A3,A4,A5,A6,X,Y,Z,A,B,C", "ZYX"),
+        (f"{JOINTS},X,Y,Z,Roll,Pitch,Yaw", "XYZ"),
+        ("S,L,U,R,B,T,X,Y,Z,Rx,Ry,Rz", "xyz"),
+        (f"{JOINTS},x1,y1,z1,phix1,phiy1,phiz1", "xyz"),
+        (",".join(f"actual_{kind}_{n}" for kind in ("q", "TCP_pose") for n in range(6)), "rotvec"),
+    ],
+)
+def test_where_names_leave_doubt_the_numbers_decide(read, rows, header, convention):
+    turns = np.roll(rows[:, 9:], convention == "wxyz", axis=1) if len(convention) == 4 else angles_as(rows, convention)
+    recording = read(text(header, rows[:, :9], turns))
+    assert recording.joint_names == tuple(header.split(",")[:6])
+    assert_same(recording, rows)
+
+
+def test_nameless_columns_that_are_no_orientation_are_not_passed_over(read, rows):
+    with pytest.raises(EpigradError, match=r"d, e, f follow no usual convention.*--joints"):
+        read(text("a,b,c,x,y,z,d,e,f", rows[:, :3], rows[:, 6:9], rows[:, 3:6]))
+
+
+def test_markers_give_a_pose_even_if_one_is_hidden(read, rows):
+    shape = np.array([[0, 0, 0], [0.05, 0, 0], [0.01, 0.04, 0], [0, 0.02, 0.06]])
+    markers = rows[:, None, 6:9] + shape @ Rotation.from_quat(rows[:, 9:]).as_matrix().transpose(0, 2, 1)
+    markers[5, 0] = np.nan
+    header = ",".join(f"{axis}{number}" for number in range(1, 5) for axis in "xyz") + f",{JOINTS}"
+    assert_same(read(text(header, markers.reshape(-1, 12), rows[:, :6])), rows)
+    markers[:, 3] = markers[::-1, 3]
+    with pytest.raises(EpigradError, match=r"move against each other.*--position"):
+        read(text(header, markers.reshape(-1, 12), rows[:, :6]))
+
+
+@pytest.mark.parametrize(
+    ("scales", "offset", "unit"),
+    [([651.9] * 6, 2048, ""), ([33, 48, 52, 30, 56, 31], 0, ""), ([40] * 6, 130, " [kPa]")],
+)
+def test_joints_in_other_units_are_learned_and_answered_as_they_are(read, rows, xarm6, scales, offset, unit):
+    joints = np.clip(rows[:, :6], -2.9, 2.9)
+    readings, (positions, orientations) = joints * scales + offset, xarm6.poses(joints)
+    samples = read(text(HEADER.replace(",", f"{unit},", 6), readings, positions, orientations)).samples
+    np.testing.assert_array_equal(samples.joints, readings)
+    memory = ArmMemory(JOINTS.split(",")).learn(samples.joints, samples.positions, samples.orientations)
+    answer = memory.solve(positions[0], orientations[0], readings[0] + 3)
+    np.testing.assert_allclose(xarm6.poses((answer.joints - offset) / scales)[0][0], positions[0], atol=1e-4)
+
+
+def test_a_table_with_no_header_is_read_by_the_numbers_of_its_columns(read, rows):
+    content = text(HEADER, rows).split("\n", 1)[1]
+    for form in "clean", "decimal commas", "aligned":
+        assert_same(read(SAVED[form](content), joints=tuple("123456"), position=tuple("789")), rows)
+
+
+def test_a_workbook_is_read_as_its_table(tmp_path, rows):
+    book = openpyxl.Workbook()
+    for row in [["Run 3"], [], HEADER.split(","), *rows.tolist()]:
+        book.active.append(row)
+    book.save(path := tmp_path / "samples.xlsx")
+    assert_same(read_samples(path), rows)
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(EpigradError, match=r"cannot read .*samples\.xlsx"):
+        read_samples(path)
+
+
+def test_joints_and_poses_may_lie_in_two_tables_such_as_motives(read, rows, xarm6, tmp_path):
+    (path := tmp_path / "poses.csv").write_text(text("x,y,z,qx,qy,qz,qw", rows[:, 6:]))
+    assert_same(read(text(JOINTS, rows[:, :6]), poses=path), rows)
+    with pytest.raises(EpigradError, match="80 rows and the table of the poses 90"):
+        read(text(JOINTS, rows[:80, :6]), poses=path)
+    own, other = np.arange(0, 6, 0.01), np.arange(0.503, 5, 1 / 30)
+    positions, orientations = xarm6.poses(wander(xarm6, other))
+    title = "Format Version,1.23,Take Name,a\n\n,,Rigid Body\n,,Rotation,Rotation,Rotation,Rotation,Position\n"
+    header = "Frame,Time (Seconds),X,Y,Z,W,X,Y,Z,X,Y,Z"
+    path.write_text(title + text(header, np.arange(len(other)), other, orientations, positions, positions + 0.02))
+    samples = read(text(f"time,{JOINTS}", own, wander(xarm6, own)), poses=path, lag=0.0).samples
+    np.testing.assert_allclose(xarm6.poses(samples.joints)[0], positions, atol=1e-4)
+    np.testing.assert_allclose(samples.orientations, orientations, atol=1e-6)
+
+
+def test_plotjugglers_export_is_read_with_no_option(read, xarm6):
+    times, names = (
+        np.arange(0, 4, 0.005),
+        ["header/stamp", *(f"{j}/{part}" for j in "abcdef" for part in ("effort", "position"))],
+    )
+    names = [f"/joint_states/{name}" for name in names] + [f"/tool/pose/position/{part}" for part in "xyz"]
+    joints = wander(xarm6, times)
+    cells = np.column_stack([times, times, joints.repeat(2, axis=1), xarm6.poses(joints)[0]])
+    cells[::2, -3:] = cells[1::2, 1:-3] = np.nan
+    recording = read(text(",".join(["__time", *names]), cells).replace("nan", ""), lag=0.0)
+    assert recording.joint_names == tuple("abcdef")
+    np.testing.assert_allclose(xarm6.poses(recording.samples.joints)[0], recording.samples.positions, atol=1e-4)
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="the tables of real tools are not here")
+@pytest.mark.parametrize(
+    "name", ["abb", "fanuc", "kuka", "leica", "markers", "qualisys", "ticks", "ur_rtde", "yaskawa"]
+)
+def test_the_layouts_of_real_tools_need_no_option(name):
+    recording = read_samples(next(DATA.parent.glob(f"faults/tables/{name}.*")))
+    samples = recording.samples
+    report = ArmMemory(recording.joint_names).learn(samples.joints, samples.positions, samples.orientations).report
+    assert (len(report.order), report.has_orientation, report.error < 3e-4) == (6, True, True)
+    assert report.orientation_error < 0.01
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="the measurements of real arms are not here")
+@pytest.mark.parametrize(("name", "joints"), [("ur10", 6), ("tiago_mocap", 8), ("tiago_head_camera", 9)])
+def test_figarohs_tables_need_no_option(name, joints):
+    samples = read_samples(DATA / "figaroh" / f"{name}.csv").samples
+    assert (samples.joints.shape[1], samples.outputs) == (joints, 6)

@@ -102,3 +102,9 @@ def _inserted(chain: Chain, place: int, frame: Array, axis: Chain) -> Chain:
     names = "columns", "turns", "slides", "drive", "estimated"
     parts = (np.insert(getattr(chain, name), place, getattr(axis, name)[0], axis=0) for name in names)
     return Chain(links_between(np.insert(chain.frames, place, frame, axis=0)), *parts)
+
+
+def backwards(chain: Chain) -> Chain:
+    """The chain whose poses are the inverses of those of `chain`."""
+    turned = replace(chain.with_axes(np.arange(len(chain))[::-1]), links=np.linalg.inv(chain.links[::-1]))
+    return flipped(replace(turned, drive=-turned.drive + 0.0), np.ones(len(chain), bool))

@@ -33,7 +33,9 @@ class Familiarity:
         centre, space = samples.positions.mean(axis=0), kinematics.space
         joints = (space.wrapped(samples.joints) - space.middle)[:, kinematics.active]
         points = np.hstack([joints, samples.positions - centre])
-        spread = np.r_[joints.std(axis=0), [kinematics.size / np.sqrt(3)] * 3]
+        spread = np.r_[
+            np.maximum(joints.std(axis=0), space.span[kinematics.active] / 20), [kinematics.size / np.sqrt(3)] * 3
+        ]
         weights = draw_weights(
             FAMILIAR_FEATURES, points.mean(axis=0), spread, SCALE / np.sqrt(len(spread)), SCALE, seed
         )

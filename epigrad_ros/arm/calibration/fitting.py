@@ -8,15 +8,16 @@ from epigrad_ros.arm.calibration import shortfall
 from epigrad_ros.arm.calibration.chain_fit import ChainFit
 from epigrad_ros.arm.calibration.model import Model
 from epigrad_ros.arm.calibration.model_fit import CLOSE_BASE, ModelFit, Outcome
+from epigrad_ros.arm.calibration.nominal_fit import fit_to_urdf
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.rivals import Rivals, find_rivals
 from epigrad_ros.arm.calibration.shortfall import FEWEST, Shortfall
 from epigrad_ros.arm.calibration.structure_search import CLOSE, FINE, Structure, find_structure
 from epigrad_ros.arm.calibration.time_variation import ChangePoint
+from epigrad_ros.arm.calibration.units import in_degrees
 from epigrad_ros.arm.calibration.wrapping import unwrapped
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
-from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
@@ -27,7 +28,7 @@ PROBES = 300  # configurations at which rivals are compared
 
 def fit(samples: Samples, known: PriorKnowledge, hint: Model | None = None, start: Chain | None = None) -> Outcome:
     """The model of `samples`. A `hint`'s chain stays if it still fits; else a search begins at it or at `start`."""
-    if len(samples) < FEWEST:
+    if len(samples) < FEWEST and not (known.robot and len(samples)):
         return Shortfall(f"it has {len(samples)} samples, and needs at least {FEWEST} at different poses")
     shuffled = np.mean(np.diff(samples.times) < 0) > 0.25  # a clock that starts again, as in a second file, is not
     order = np.argsort(samples.times, kind="stable") if shuffled else np.arange(len(samples))
@@ -39,6 +40,9 @@ def fit(samples: Samples, known: PriorKnowledge, hint: Model | None = None, star
 
 
 def _fit_in_order(samples: Samples, known: PriorKnowledge, hint: Model | None, start: Chain | None) -> Outcome:
+    if known.robot:
+        still = np.zeros(len(known.joint_names), bool)
+        return fit_to_urdf(ModelFit(samples, known, still, _rigid_within(hint, samples)), known.robot, start)
     joints, wraps = unwrapped(samples.joints, known.limits)
     samples, space = replace(samples, joints=joints), JointSpace.of(joints)
     if (lack := shortfall.before_fit(samples, space, known)) is not None:
@@ -87,11 +91,8 @@ def _searched(samples: Samples, space: JointSpace, known: PriorKnowledge, start:
     columns = known.in_order(space.moving)
     start = start if start is not None and np.isin(start.joints, columns).all() else None
     structure = find_structure(samples, columns, known.seed, start, trust_hint=False)
-    if space.span.max() > TURN and (structure.fit.chain.indirect.any() or not _within(structure.fit, samples, CLOSE)):
-        in_radians = replace(samples, joints=np.radians(samples.joints))
-        if _within(find_structure(in_radians, columns, known.seed, indirect=False).fit, samples, CLOSE):
-            return Shortfall(f"the joints span up to {space.span.max():.0f}, and look like degrees; give radians", True)
-    return structure
+    is_odd = structure.fit.chain.indirect.any() or not _within(structure.fit, samples, CLOSE)
+    return Shortfall(message, True) if is_odd and (message := in_degrees(samples, known.seed)) else structure
 
 
 def _fit_chain(model_fit: ModelFit, chain: Chain, rivals: Rivals | None, is_close: bool) -> Outcome:

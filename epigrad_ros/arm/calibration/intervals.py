@@ -52,11 +52,13 @@ def calibrated(fitted: Calibration, samples: Samples) -> tuple[Kinematics, Array
     factors = np.maximum((count * tail + GAUSSIAN_PRIOR * body) / (count + GAUSSIAN_PRIOR), LEAST_FACTOR)
     factors = np.maximum(factors, np.quantile(distances[best], TAIL, axis=0) / (TAIL_RADII**2 * CHI_SQUARE_95))
     joints = samples.joints[:, kinematics.active]
-    smoothness = shared_with_the_next(((joints - joints.mean(axis=0)) / joints.std(axis=0))[:, None])
+    smoothness = shared_with_the_next(((joints - joints.mean(axis=0)) / (joints.std(axis=0) + 1e-9))[:, None])
     factors *= 1 + SHARED_ALLOWANCE * np.maximum(2 * smoothness - 1, 0) * shared_with_the_next(errors)
     factors *= 1 + 2 * max(fitted.tuned, LEAST_TUNED) / (3 * len(samples))  # Akaike's allowance for what was tuned
     scale = np.sqrt(np.repeat(factors, 3))
     ratio = RATIOS[best] * (_for_few_poses(kinematics, samples) if kinematics.non_rigid or kinematics.readout else 1)
+    if kinematics.link_variances is not None:  # what rests on a URDF is no surer for being tested elsewhere
+        ratio = max(ratio, 1 / factors[0])
     return _rescaled(kinematics, ratio, factors[0]), noise * np.outer(scale, scale)
 
 

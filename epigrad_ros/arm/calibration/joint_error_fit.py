@@ -151,7 +151,8 @@ def with_joint_errors(base: Calibration, samples: Samples) -> Calibration:
 
     # Joint errors are small, so the first derivatives mostly serve for every step. A poorly determined link is held
     # back, or it would leave their reach; if a step still fails, they are taken anew.
-    damping = problem.only(precisions, problem.links) / LINK_STEP**2
+    damping = np.zeros(len(precisions))
+    damping[problem.links] = chain_precisions(replace(rigid, link_variances=None)) / LINK_STEP**2
     root = posterior_root(problem.normal, precisions + damping)
     for steps_left in reversed(range(MAX_STEPS)):
         targets = residuals(errors, values)

@@ -13,7 +13,7 @@ from epigrad_ros.arm.calibration.outliers import gross_rows, misfit_rows
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.readout_fit import with_readout
 from epigrad_ros.arm.calibration.refinement import Calibration, lengths, refine_links
-from epigrad_ros.arm.calibration.shortfall import FEWEST, Shortfall
+from epigrad_ros.arm.calibration.shortfall import FEWEST, FEWEST_WITH_URDF, Shortfall
 from epigrad_ros.arm.calibration.time_variation import (
     ChangePoint,
     Drift,
@@ -69,20 +69,28 @@ class ModelFit:
     wraps: Array
     enough: float
 
+    @property
+    def fewest(self) -> int:
+        return FEWEST_WITH_URDF if self.known.robot else FEWEST
+
     def run(self, chain: Chain, non_rigid: bool) -> Outcome:
         """Fit, and fit again while that changes which rows look wrong or shows that the arm has drifted."""
         samples, drifts = self.samples, list[Drift]()
-        first = Kinematics(JointSpace.of(samples.joints), samples.spread, chain)
+        robot = self.known.robot
+        first = Kinematics(robot.layout.space() if robot else JointSpace.of(samples.joints), samples.spread, chain)
         kept, misfit = _rows_to_keep(first, samples, np.zeros(len(samples), bool))
         for rounds_left in reversed(range(ROUNDS)):
             if (change := change_at_an_end(~kept)) is not None:
                 return change
             good = samples[kept]
-            space = self._space(good, chain, non_rigid) if len(good) >= FEWEST and good.spread else None
+            space = self._space(good, chain, non_rigid) if len(good) >= self.fewest and good.spread else None
             if space is None or not len(space.active(chain.joints)):
                 return Shortfall("the tool does not move with the joints; check that the poses are of this arm's tool")
-            centred = chain.centred(good.thinned(200).joints)
-            rigid = refine_links(Kinematics(space, good.spread, centred, non_rigid=non_rigid), good)
+            if robot:
+                rigid = robot.nominal.calibration(Kinematics(space, robot.model.kinematics.size, chain), good)
+            else:
+                centred = chain.centred(good.thinned(200).joints)
+                rigid = refine_links(Kinematics(space, good.spread, centred, non_rigid=non_rigid), good)
             variation: ChangePoint | Drift | None = None
             if rigid.error > RIGID * good.spread:
                 variation = change_at_a_jump(rigid.kinematics, good)
@@ -123,6 +131,8 @@ class ModelFit:
 
     def _space(self, samples: Samples, chain: Chain, non_rigid: bool) -> JointSpace:
         """Of joints that are tied, the one nearest the base leads; off the chain, the one that moves furthest."""
+        if self.known.robot:
+            return self.known.robot.layout.space(samples.joints)
         names, ranks = np.array(self.known.joint_names), np.full(len(self.wraps), len(chain))
         if not non_rigid:
             ranks[chain.columns[chain.columns != PASSIVE]] = np.flatnonzero(chain.columns != PASSIVE)
@@ -130,13 +140,24 @@ class ModelFit:
         space = replace(JointSpace.of(samples.joints, np.lexsort((names, -sizes, ranks))), wraps=self.wraps)
         return space if non_rigid else space.with_continuous(samples.joints, chain, self.known.limits)
 
+    def _with_joint_errors(self, rigid: Calibration, samples: Samples) -> Calibration:
+        """Sag takes the axes' origins for the centres of mass, so a URDF's are moved into the body first."""
+        chain, base = rigid.kinematics.chain, rigid
+        if self.known.robot:
+            base = replace(
+                rigid, kinematics=replace(rigid.kinematics, chain=chain.centred(samples.thinned(200).joints))
+            )
+        found = with_joint_errors(base, samples)
+        return rigid if found is base else found
+
     def _stages(self, rigid: Calibration, samples: Samples) -> _Stages:
         """Joint errors and a readout are each kept only if they lower the held-out error."""
         kinematics, some = rigid.kinematics, samples.thinned(FLEXIBLE_ROWS)
-        if rigid.error < max(self.enough, RIGID * samples.spread):
+        is_few = self.known.robot and samples.outputs * len(samples) < 3 * kinematics.chain.parameters
+        if is_few or rigid.error < max(self.enough, RIGID * samples.spread):
             return _Stages([rigid], rigid, samples)
         start = rigid if some is samples else refine_links(kinematics, some)
-        corrected = start if kinematics.non_rigid else with_joint_errors(start, some)
+        corrected = start if kinematics.non_rigid else self._with_joint_errors(start, some)
         bases = [corrected if start.beaten_by(corrected.error) else start]
         if kinematics.non_rigid and rigid.error > CLOSE_BASE * samples.spread:
             nothing = Chain.direct(kinematics.chain.frames[-1:], np.empty(0, int), np.empty(0))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from epigrad_ros.arm.urdf.robot import Robot
 from epigrad_ros.checks import Array
 
 
@@ -15,6 +16,7 @@ class PriorKnowledge:
     limits: Array | None = None
     order: Array | None = None
     seed: int = 0
+    robot: Robot | None = None  # from a URDF
 
     def in_order(self, columns: Array) -> Array:
         """`columns` in the order stated, and those that it leaves out after them."""

@@ -77,6 +77,9 @@ class _Validation:
         self.targets = _as_turns(kinematics.errors(samples))
         self.folds = [(fold.rows, _as_turns(fold.errors)) for fold in base.folds]
         self.centre, self.spread = self.inputs.mean(axis=0), self.inputs.std(axis=0)
+        self.spread = np.maximum(
+            self.spread, kinematics.space.span[kinematics.active] / 20
+        )  # a URDF's joint may be still
         self.mean_distance = base.mean_distance
         self.metric = np.eye(self.inputs.shape[1])
 

@@ -87,8 +87,9 @@ def whitener_of(errors: Array, size: float) -> Array:
 
 
 def chain_precisions(kinematics: Kinematics) -> Array:
-    """The prior (P,) of the chain's parameters, around where they are: a radian, or a few times the workspace."""
-    return parameter_precisions(kinematics.chain, 3 * kinematics.size, kinematics.space.span / 3)
+    """The prior (P,) of the chain's parameters, around where they are: a radian, a few workspaces, or a URDF's."""
+    widest = parameter_precisions(kinematics.chain, 3 * kinematics.size, kinematics.space.span / 3)
+    return widest if kinematics.link_variances is None else widest + 1 / (kinematics.link_variances + ROUNDING**2)
 
 
 def posterior_root(normal: Array, precisions: Array) -> Array:

@@ -8,6 +8,7 @@ from epigrad_ros.arm.calibration.model import Model
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.rivals import swapped_joints
 from epigrad_ros.arm.calibration.time_variation import is_time_told_by
+from epigrad_ros.arm.calibration.units import in_millimetres
 from epigrad_ros.arm.kinematics.chain import AXIS_PARAMETERS, TOOL_PARAMETERS, Chain
 from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.kinematics.joint_space import JointSpace
@@ -17,8 +18,9 @@ from epigrad_ros.arm.thinning import distinct_poses
 from epigrad_ros.checks import Array
 
 FEWEST = 12  # samples at different poses, for any arm
+FEWEST_WITH_URDF = 5
+CONTRADICTED = "the samples do not fit the URDF"  # begins the one shortfall under which a URDF's model is not used
 SURPLUS = {3: 2.0, 6: 1.5}  # coordinates of positions for each parameter of the chain, without and with orientations
-LARGEST_ARM = 20.0  # m of spread; positions that spread further are in another unit
 WHOLE_ARM = (
     4  # moving joints; beside fewer, joints that stand still are more likely the arm's than a hand's or a base's
 )
@@ -30,16 +32,16 @@ NARROW = 0.7  # share of its limits; a joint that covered less is named as one t
 
 @dataclass(frozen=True)
 class Shortfall:
-    """Why there is no model. With `wrong_unit`, no further samples of this kind will help."""
+    """Why there is no model. With `wrong_unit`, no further samples of this kind will help. With `is_inverted`, there
+    will be one once every pose is inverted."""
 
     message: str
     wrong_unit: bool = False
+    is_inverted: bool = False
 
 
 def millimetres(samples: Samples) -> Shortfall | None:
-    if samples.spread < LARGEST_ARM:
-        return None
-    return Shortfall(f"the positions spread over {samples.spread:.0f}, and look like millimetres; give metres", True)
+    return Shortfall(message, True) if (message := in_millimetres(samples)) else None
 
 
 def before_fit(samples: Samples, space: JointSpace, known: PriorKnowledge) -> Shortfall | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from epigrad_ros.arm.calibration.chain_fit import EXACT, ChainFit, ChainFitter
 from epigrad_ros.arm.calibration.drive import freed, frozen, pruned, with_owners
-from epigrad_ros.arm.calibration.edits import Editor, merged, relocated, with_direct, without
+from epigrad_ros.arm.calibration.edits import Editor, backwards, merged, relocated, with_direct, without
 from epigrad_ros.arm.calibration.neighbours import varied_rows
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain
 from epigrad_ros.arm.kinematics.joint_space import NARROW
@@ -99,6 +99,8 @@ def find_structure(
         search = _Search(ChainFitter(some, middle), columns, np.median(some.positions, axis=0), seed)
         start = None if hint is None else hint.zeroed_at(middle)
         best = search.refit(start) if start is not None and trust_hint else search.run(indirect, start)
+        if some.outputs > 3 and not trust_hint and not search.is_close(best):
+            best = search.through_inverse(some.inverted(), seed) or best
     fits = [replace(fit, chain=fit.chain.zeroed_at(-middle)) for fit in (best, *search.alternatives)]
     return Structure(fits[0], tuple(fits[1:]))
 
@@ -137,6 +139,14 @@ class _Search:
         if self.is_close(best) and (best.chain.indirect.any() or not self.is_within(best, FINE)):
             best = self.challenged(best)
         return best
+
+    def through_inverse(self, inverse: Samples, seed: int) -> ChainFit | None:
+        """The chain from tool to base, if the `inverse` poses are an ordinary arm's: a camera on the wrist saw them."""
+        other = _Search(
+            ChainFitter(inverse, self.fitter.middle), self.columns, np.median(inverse.positions, axis=0), seed
+        )
+        found = other.explore(ROUNDS[0], other.fit(other.editor.random_chain(self.columns)))
+        return self.settled(self.fit(backwards(found.chain))) if other.is_close(found) else None
 
     def challenged(self, best: ChainFit) -> ChainFit:
         """`best`, or a simpler chain that does better. A drive can pass for a slide, a reversed axis or two swapped

@@ -8,6 +8,7 @@ from epigrad_ros.arm.kinematics.chain import Chain, moved
 from epigrad_ros.checks import Array
 
 BASE, WRIST = "learned_base", "learned_wrist"
+MEASURED = "measured"  # names both the sensor's frame and the measured pose
 ACROSS = 0.2  # the sine of the angle from which two axes are not parallel
 APART = 0.02  # share of the arm's length from which a point lies clearly to one side
 MISFIT = 0.25  # held-out errors by which the axes may be off, where joint errors or a readout share their work

@@ -11,7 +11,7 @@ from epigrad_ros.checks import Array
 def mounted(tips: Prediction, noise: Array, tool: Frame, frame: Frame) -> Prediction:
     """N `tips`, which have the sensor's frame and the measured axes, with the axes of `tool` and in `frame`.
 
-    `noise` is the covariance of a measurement: (6, 6), or (3, 3) if `tips` have no orientation.
+    `noise` (6, 6) is the covariance of a measurement.
     """
     back, orientation, aleatoric = frame.rotation.inv(), None, tips.aleatoric
     position = back.apply(tips.position - frame.position)

@@ -196,7 +196,7 @@ def explain(figures: Sequence[float], lacks: str) -> str:
         case Status.UNREACHABLE:
             return f"the target is out of reach within the joint limits; the closest attempt {miss}"
         case Status.UNLEARNED:
-            return "the target, or the arm in every pose found that reaches it, lies in what was unlearned"
+            return "in every pose found that reaches the target, the arm lies in what was unlearned or touches itself"
         case Status.UNFAMILIAR:
             return "in every pose found, the arm comes closer to itself or to the floor than in its samples"
         case Status.BLOCKED:

@@ -49,6 +49,7 @@ class Kinematics:
     readout: Readout | None = None
     root: Array | None = None
     non_rigid: bool = False  # no chain explains the arm, so every free joint may matter
+    link_variances: Array | None = None  # while it is fitted: the prior (P,) that a URDF gives the chain's parameters
 
     @property
     def active(self) -> Array:

@@ -39,6 +39,7 @@ class Tour:
         self._arm, self._executor, self._rng = arm, executor, np.random.default_rng(arm.report.samples)
         eras = [era.thinned(ROWS).joints for era in (*arm.earlier_samples[-1:], arm.samples)]
         self._shown, self._unseen = np.vstack([*eras, start]), np.empty((0, len(start)))
+        self._began = arm.samples.times[-1:].max(initial=-np.inf)
         shown = np.column_stack([self._shown.min(axis=0), self._shown.max(axis=0)])
         limits = np.where(np.isfinite(arm.limits), arm.limits, shown)
         self._spans = np.maximum(np.ptp(limits, axis=1), 1e-9)
@@ -47,16 +48,19 @@ class Tour:
         self._bounds[:, 1] = np.maximum(self._bounds[:, 1], limits[:, 1] - END_STOPS * self._spans)
         self._wiggles = np.where(np.ptp(shown, axis=1) < 0.01 * self._spans, np.minimum(self._spans, TURN), 0.0) / TURN
         self._reach, self._stand_in, self.is_free = FIRST_REACH, arm, False
+        self._back: Array | None = None
         if not self._wiggles.any() and np.ptp(shown, axis=1).max() < SHORTEST:
             raise EpigradError("the arm has no range to move in; jog each joint while it is measured, or give limits")
 
-    def miss(self, joints: Array) -> None:
-        """The tool was out of the sensor's sight at `joints` (n,), so poses like it are not visited again."""
-        self._unseen = np.vstack([self._unseen, joints])
+    def miss(self, joints: Array, back: Array | None) -> None:
+        """The tool was out of sight at `joints` (n,). The arm goes `back` (n,), and keeps away from poses like it."""
+        self._unseen, self._back = np.vstack([self._unseen, joints]), back
 
     def next_pose(self, start: Array) -> Array:
         """(n,): the end of a straight move from `start`."""
-        self.is_free = False
+        self.is_free, back, self._back = False, self._back, None
+        if back is not None and self._arm.allows_path([start, back]):
+            return back
         if self._arm.ready:
             return self._informative(start)
         if self._stand_in is self._arm or self._stand_in.unlearned != self._arm.unlearned:
@@ -103,7 +107,8 @@ class Tour:
         draws = self._rng.uniform(*self._bounds.T, (ROWS, len(start)))
         near = start + self._rng.random((ROWS, 1)) ** 2 * (draws - start)
         seeds = np.vstack([near, self._shown])
-        goals = np.vstack([arm.suggest(1, is_wanted, seeds), self._rng.permutation(seeds)[:TRIES]])
+        spare = self._rng.permutation(seeds[self._may_be_seen(seeds)])[:TRIES]
+        goals = np.vstack([arm.suggest(1, is_wanted, seeds), spare])
         for goal in np.clip(goals, *self._bounds.T):
             is_safe = _is_safe(arm, envelope, start, goal[None], 1 + int(np.abs(goal - start).max() / STRIDE))[0]
             share = np.r_[is_safe, False].argmin() / len(is_safe)
@@ -116,10 +121,12 @@ class Tour:
         raise EpigradError("no move from here is known to be safe; jog the arm into the open, and show it more room")
 
     def _may_be_seen(self, joints: Array) -> Array:
-        """Whether each row of `joints` (N, n) is closer to a sample than to a pose at which there was none."""
+        """Whether each row of `joints` (N, n) is closer to where the tool was seen on this tour than to a miss."""
         if not len(self._unseen):
             return np.ones(len(joints), bool)
-        seen = np.vstack([self._arm.samples.thinned(ROWS).joints, self._shown])
+        samples = self._arm.samples
+        seen = samples[samples.times > self._began].thinned(ROWS).joints
+        seen = seen if len(seen) else self._shown
         nearest = [cdist(joints / self._spans, each / self._spans).min(axis=1) for each in (seen, self._unseen)]
         return nearest[0] < nearest[1]
 

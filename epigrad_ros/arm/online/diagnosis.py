@@ -12,6 +12,7 @@ from epigrad_ros.arm.kinematics.chain import split_poses
 from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.online.rival_causes import rival_variance
 from epigrad_ros.arm.samples import Samples
+from epigrad_ros.arm.urdf.registration import best_rotation
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
 
@@ -143,7 +144,13 @@ def _fit(model: Model, cause: int, size: int, new: Samples, whiteners: Array) ->
     def residuals(amounts: Array) -> Array:
         return _residuals(Change(model, cause, amounts), new, whiteners)
 
-    rough = least_squares(residuals, np.zeros(size), loss="soft_l1", max_nfev=40, ftol=1e-3)
+    start = np.zeros(size)
+    if cause == BASE:  # a tracker may have been set up anew, far beyond the reach of small steps
+        expected, centre = Change(model, cause, start).predict(new).positions, model.familiarity.centre
+        turn = Rotation.from_matrix(best_rotation(expected, new.positions))
+        moved = np.r_[(new.positions - turn.apply(expected - centre) - centre).mean(axis=0), turn.as_rotvec()]
+        start = min(start, moved, key=lambda amounts: np.median(np.abs(residuals(amounts))))
+    rough = least_squares(residuals, start, loss="soft_l1", max_nfev=40, ftol=1e-3)
     squares = (rough.fun.reshape(len(new), -1, 3) ** 2).sum(axis=2)
     if not np.median(squares, axis=0).max() < FITTING**2:
         return None

@@ -51,6 +51,7 @@ class History:
     tried: int = 0
     newly_held: int = 0
     strain: Array = field(default_factory=lambda: np.zeros(2))
+    is_inverted: bool = False  # each pose is stored inverted: the sensor rides on a URDF's tool
 
     @classmethod
     def empty(cls, width: int) -> "History":
@@ -75,6 +76,9 @@ class History:
             if len(stored) and stored.outputs != samples.outputs:
                 held, given = ("positions only", "with") if stored.outputs == 3 else ("full poses", "without")
                 raise EpigradError(f"this memory holds {held}, and cannot take samples {given} orientations")
+
+    def as_stored(self, samples: Samples) -> Samples:
+        return samples.inverted() if self.is_inverted else samples
 
     def adding(self, *parts: Samples) -> "History":
         return replace(self, fresh=Samples.joined([self.fresh, *parts]))
@@ -116,6 +120,7 @@ class History:
             "held": self.held.pack(),
             "newly_held": self.newly_held,
             "strain": self.strain,
+            "is_inverted": self.is_inverted or None,
         }
 
     @classmethod
@@ -147,4 +152,5 @@ class History:
             **{name: max(section.value(name, int), 0) for name in ("changes", "suspects", "novel", "tried")},
             newly_held=section.value("newly_held", int) if "held" in section else 0,
             strain=section.array("strain", (2,)) if "held" in section else np.zeros(2),
+            is_inverted="is_inverted" in section and section.value("is_inverted", bool),
         )

@@ -14,6 +14,7 @@ from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.refinement import lengths
 from epigrad_ros.arm.calibration.shortfall import FEWEST, Shortfall, millimetres
 from epigrad_ros.arm.calibration.time_variation import ChangePoint
+from epigrad_ros.arm.calibration.units import in_degrees
 from epigrad_ros.arm.kinematics.forward_model import evaluated
 from epigrad_ros.arm.online.change_detection import ALARM, ALLOWANCE, STRAINED, SUSPECT, ChangeDetector, strain_after
 from epigrad_ros.arm.online.diagnosis import Change, explanation, is_settled
@@ -55,7 +56,8 @@ class Learner:
             raise EpigradError(lack.message)
         if history.model is not None:
             surprise = history.model.surprise(samples)
-            _check_radians(history.model, samples)
+            if message := in_degrees(samples, self.known.seed, history.model):
+                raise EpigradError(message)
             detector, lifted = history.detector.after(samples, surprise, self._moves(history, samples)[0])
             history = self._watching(history, detector, lifted, samples, exact=True)
             if detector.alarmed:
@@ -101,16 +103,20 @@ class Learner:
     def forget(self, history: History, wrong: Callable[[Samples], Array]) -> tuple[History, int]:
         """Learn all that is stored again, without the `wrong` rows. Returns also how many those were."""
         eras = [*history.earlier, history.current, *([history.detector.run] if history.detector.alarmed else [])]
-        masks = [wrong(era) for era in eras]
-        held, waiting = wrong(history.held), history.held
+        masks = [wrong(history.as_stored(era)) for era in eras]
+        held, waiting = wrong(history.as_stored(history.held)), history.held
         count = sum(int(mask.sum()) for mask in (*masks, held)) or int(wrong(history.detector.run).sum())
         if not count:
             raise EpigradError("no stored sample matches, so there is nothing to forget")
-        history = History.empty(len(self.known.joint_names))
+        history = replace(History.empty(len(self.known.joint_names)), is_inverted=history.is_inverted)
         for era, mask in zip(eras, masks, strict=True):
             if not mask.all():
                 history = self._relearn(history, era[~mask])
         return history.holding(waiting[~held] if history.ready else waiting[:0]), count
+
+    def refit(self, history: History) -> History:
+        """Fit the same samples again, under what is known now."""
+        return self._refit(history, exact=True) if len(history.current) and not history.detector.alarmed else history
 
     def _relearn(self, history: History, samples: Samples) -> History:
         try:
@@ -196,6 +202,9 @@ class Learner:
             if len(inherited) and np.count_nonzero(~after) < FEWEST:  # the conversion does not hold
                 return self._refit(replace(history, ancestor=None), exact)
             return self._divide(history, offered[~after & ~is_held], offered[after], exact)
+        if isinstance(model, Shortfall) and model.is_inverted and not (history.is_inverted or history.model):
+            turned = replace(history.settling(offered.inverted(), self.capacity), held=offered[:0], is_inverted=True)
+            return self._refit(turned, exact)
         if isinstance(model, Shortfall):
             if exact and model.wrong_unit:
                 raise EpigradError(model.message)
@@ -294,15 +303,3 @@ def _novel(model: Model, samples: Samples) -> int:
     joints = space.wrapped(samples.joints)
     beyond = ((joints < space.seen[:, 0] - STANDING) | (joints > space.seen[:, 1] + STANDING)).any(axis=1)
     return int((beyond | (evaluated(model.record, samples.joints, familiar=True).familiarity < 0.3)).sum())
-
-
-def _check_radians(model: Model, samples: Samples) -> None:
-    """Refuse a batch that the model misses widely as it is, and meets once its joints are read as degrees."""
-    some = samples.thinned(100)
-    if np.abs(some.joints).max() > 2 * np.pi:
-        given, converted = (
-            lengths(model.kinematics.errors(replace(some, joints=q)))[:, 0]
-            for q in (some.joints, np.radians(some.joints))
-        )
-        if np.median(converted) < SUSPECT * (model.error + NOISE_FLOOR[0]) < np.median(given) / 5:
-            raise EpigradError("these joints look like degrees; give radians")

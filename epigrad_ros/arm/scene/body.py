@@ -1,13 +1,13 @@
 """The body that an arm is taken to have: spheres along the line through its learned axes, and a few landmarks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import Chain
 from epigrad_ros.arm.kinematics.record import POINT_WIDTH
 from epigrad_ros.arm.kinematics.transforms import ORIGIN, Vector, plus, pose_at, rotated, vector_at
-from epigrad_ros.arm.scene.record import ARM_SPHERES, SPHERES_A_TOOL
+from epigrad_ros.arm.scene.record import ARM_SPHERES, HULL_VERTICES, SPHERES_A_TOOL
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined
 
@@ -26,13 +26,16 @@ HAND_RADIUS, HAND_POINTS = 0.09, 6  # a ring around the last axis, whose turn th
 @dataclass(frozen=True)
 class Body:
     """`spheres` (S, 5) run from the first axis to the tool, whose own come last. Each has its radius and its
-    distance `along` the arm (S,), in metres. `length` (m) is that of the whole line."""
+    distance `along` the arm (S,), in metres; that is infinite for one of a URDF, which is no guess.
+    `length` (m) is that of the whole line."""
 
     spheres: Array
     radii: Array
     along: Array
     landmarks: Array
     length: float
+    hulls: Array = field(default_factory=lambda: np.empty((0, HULL_VERTICES, 3)))  # a URDF's, each in one of the
+    hull_frames: Array = field(default_factory=lambda: np.empty(0, int))  # chain's frames
 
     @classmethod
     def of(cls, chain: Chain | None, joints: Array, thickness: float | None, tool_thickness: float | None) -> "Body":
@@ -51,6 +54,23 @@ class Body:
         radii[-1], spheres[-1, LINK] = tool_thickness, ON_TOOL
         landmarks = np.vstack([_line(links, LANDMARK_SPACING * length)[0], _hand(chain, length)])
         return cls(spheres, radii, along, landmarks, length)
+
+    def with_shapes(self, mounts: Array, hulls: Array, bodies: Array, spheres: Array, is_whole: bool) -> "Body":
+        """The body with the parts of a URDF's `Shapes`. Its tube stays unless the set `is_whole`.
+
+        `mounts` (m + 1, 4, 4) has each of the chain's frames in the one in which `Shapes` gives the parts on it.
+        """
+
+        def in_frames(points: Array, links: Array) -> Array:
+            return (points - mounts[links, None, :3, 3]) @ mounts[links, :3, :3]
+
+        body = replace(self, hulls=in_frames(hulls, bodies), hull_frames=bodies)
+        if not is_whole or not len(spheres):
+            return body
+        links = spheres[:, 0].astype(int)
+        points = np.column_stack([links, 0 * links, in_frames(spheres[:, None, 1:4], links)[:, 0]])
+        radii, along = np.r_[spheres[:, 4], spheres[:, 4].min() / 2], np.r_[np.full(len(links), np.inf), self.length]
+        return replace(body, spheres=np.vstack([points, self.spheres[-1:]]), radii=radii, along=along)
 
     def with_tips(self, tips: list[Array]) -> "Body":
         """The body with spheres as thick as its tool on the way to each of `tips` (3,), given in the measured pose."""
@@ -88,18 +108,17 @@ def _hand(chain: Chain, length: float) -> Array:
 
 
 @inlined
-def _on_the_line(points: Array, point: int, frames: Array) -> Vector:
+def _point_at(points: Array, point: int, frames: Array) -> Vector:
     link = int(points[point, LINK])
     origin, before = vector_at(frames, np.uint32(link), ORIGIN), vector_at(frames, np.uint32(max(link - 1, 0)), ORIGIN)
-    return plus(origin, points[point, SHARE], plus(before, -1.0, origin))
+    offset = rotated(pose_at(frames, np.uint32(link)), vector_at(points, point, OFFSET))
+    return plus(plus(origin, points[point, SHARE], plus(before, -1.0, origin)), 1.0, offset)
 
 
 @inlined
 def landmark_at(model: Record, work: Record, landmark: int) -> Vector:
     """Where a landmark is (m), after `locate`."""
-    frame = pose_at(work.frames, np.uint32(model.landmarks[landmark, LINK]))
-    offset = rotated(frame, vector_at(model.landmarks, landmark, OFFSET))
-    return plus(_on_the_line(model.landmarks, landmark, work.frames), 1.0, offset)
+    return _point_at(model.landmarks, landmark, work.frames)
 
 
 @inlined
@@ -108,4 +127,4 @@ def sphere_at(scene: Record, work: Record, sphere: int) -> Vector:
     if scene.spheres[sphere, LINK] == ON_TOOL:
         offset = rotated(pose_at(work.tool, 0), vector_at(scene.spheres, sphere, OFFSET))
         return plus(vector_at(work.tool, 0, ORIGIN), 1.0, offset)
-    return _on_the_line(scene.spheres, sphere, work.frames)
+    return _point_at(scene.spheres, sphere, work.frames)

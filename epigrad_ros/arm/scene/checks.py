@@ -9,6 +9,7 @@ from epigrad_ros.arm.kinematics.forward import reading_of
 from epigrad_ros.arm.kinematics.record import MAX_AXES, REAL, SINGLE
 from epigrad_ros.arm.kinematics.transforms import ORIGIN, TURN, Vector, dot, vector_at, wrapped
 from epigrad_ros.arm.scene.body import sphere_at
+from epigrad_ros.arm.scene.contact import pair_gap
 from epigrad_ros.arm.scene.record import (
     BINDING,
     BOX_LOWER,
@@ -111,8 +112,11 @@ def ball_gap(model: Record, scene: Record, examples: int, joints: Array) -> floa
 
 @routine
 def depth_in_unlearned(model: Record, scene: Record, work: Record, joints: Array) -> tuple[float, float]:
-    """Above zero in what was unlearned, the more the deeper; and, outside it, how far within the margins
-    in which another answer is preferred: around examples, and with the body in a tool's region. Follows `locate`."""
+    """Above zero in what was unlearned or where the arm touches itself, the more the deeper; and else how far within
+    the margins in which another answer is preferred: around examples, and with the body in a tool's region.
+
+    Follows `locate`.
+    """
     for box in range(scene.joint_box_count):
         gap = joint_box_gap(model, scene, box, joints)
         if gap <= 0:
@@ -124,6 +128,8 @@ def depth_in_unlearned(model: Record, scene: Record, work: Record, joints: Array
             gap = box_gap(scene, box, centre)
             depth += max(scene.clearances[BINDING, box, sphere] - gap, 0.0)
             within_margin += max(scene.clearances[PREFERRED, box, sphere] - gap, 0.0) / model.length_scale
+    for pair in range(scene.pair_count):
+        depth += max(-pair_gap(scene, work, pair, 0.0), 0.0)
     if not depth <= 0:
         return STATED_DEPTH + depth / model.length_scale, 0.0
     for classifier in range(scene.classifier_count):

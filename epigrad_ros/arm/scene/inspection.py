@@ -7,6 +7,7 @@ from epigrad_ros.arm.kinematics.record import workspace
 from epigrad_ros.arm.kinematics.transforms import put_vector
 from epigrad_ros.arm.scene.body import sphere_at
 from epigrad_ros.arm.scene.checks import box_gap, depth_in_unlearned, within_limits
+from epigrad_ros.arm.scene.contact import pair_gap
 from epigrad_ros.arm.scene.moves import is_move_clear, passes_end_stop
 from epigrad_ros.arm.scene.record import BINDING
 from epigrad_ros.checks import Array
@@ -42,3 +43,13 @@ def place_spheres(models: Array, scenes: Array, joints: Array, centres: Array, w
             put_vector(centres[row], sphere, 0, centre)
             for box in range(len(widest)):
                 widest[box, sphere] = max(widest[box, sphere], box_gap(scene, box, centre))
+
+
+@lean_kernel
+def measure_gaps(models: Array, scenes: Array, joints: Array, gaps: Array) -> None:
+    """Write the `gaps` (N, pairs) between the hulls at `joints` (N, n). They are negative where two touch."""
+    model, scene, work = models[0], scenes[0], workspace()
+    for row in range(len(joints)):
+        locate(model, work, joints[row])
+        for pair in range(scene.pair_count):
+            gaps[row, pair] = pair_gap(scene, work, pair, 0.0)

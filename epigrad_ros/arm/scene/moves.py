@@ -14,8 +14,9 @@ from epigrad_ros.arm.kinematics.record import INT, REAL, workspace
 from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.arm.scene.body import sphere_at
 from epigrad_ros.arm.scene.checks import ball_gap, box_gap, joint_box_gap, joint_gap, likeness
+from epigrad_ros.arm.scene.contact import GRAZE, pair_gap
 from epigrad_ros.arm.scene.nearness import unfamiliarity
-from epigrad_ros.arm.scene.record import MAX_SPHERES
+from epigrad_ros.arm.scene.record import MAX_PAIRS, MAX_SPHERES
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import Record, inlined, on_stack, record_type, routine
 
@@ -35,6 +36,7 @@ _MOVE = record_type(
     ("speeds", REAL, (MAX_SPHERES,)),  # m that it moves at most, over the whole move
 )
 _new_move = on_stack(_MOVE)
+_new_pairs = on_stack(record_type(("due", REAL, (MAX_PAIRS,)), ("floors", REAL, (MAX_PAIRS,))))
 new_rules = on_stack(
     record_type(
         ("level", REAL),  # the most that log U may be, unless it is more at the start
@@ -90,6 +92,31 @@ def _before_box(
         if share == limit:
             return limit
         clear, share = share, min(share + skip, limit)
+    return clear
+
+
+@routine
+def _before_contact(model: Record, scene: Record, work: Record, move: Record, limit: float, caution: float) -> float:
+    """Each pair of hulls is looked at again only when it could have closed its gap."""
+    share, clear, pairs = 0.0, 0.0, _new_pairs()
+    for check in range(MAX_CHECKS):
+        _go_to(model, move, share)
+        locate(model, work, move.joints)
+        ahead = limit
+        for pair in range(scene.pair_count):
+            if check == 0 or pairs.due[pair] <= share:
+                gap, speed = pair_gap(scene, work, pair, 0.5), 1e-12
+                floor = min(gap - GRAZE / 4, (caution > 0) * GRAZE) if check == 0 else pairs.floors[pair]
+                if not gap >= floor:
+                    return clear
+                for joint in range(model.width):
+                    speed += abs(move.travel[joint]) * scene.pair_reach[pair, joint]
+                pairs.floors[pair] = floor = max(floor, 0.0) if gap > GRAZE else floor
+                pairs.due[pair] = share + (gap - floor + GRAZE) / speed
+            ahead = min(ahead, pairs.due[pair])
+        if share == limit:
+            return limit
+        clear, share = share, ahead
     return clear
 
 
@@ -172,6 +199,8 @@ def clear_share(model: Record, scene: Record, start: Array, end: Array, rules: R
         limit = _before_joint_box(model, scene, move, box, limit)
     for box in range(scene.box_count):
         limit = _before_box(model, scene, work, move, box, limit, rules)
+    if scene.pair_count:
+        limit = _before_contact(model, scene, work, move, limit, rules.caution)
     for classifier in range(scene.classifier_count):
         limit = _before_likeness(model, scene, move, classifier, limit, rules.caution)
     for examples in range(scene.example_sets):

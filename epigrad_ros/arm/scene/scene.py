@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from epigrad_ros.arm.kinematics.chain import DRIVE, SLIDES, TURNS
+from epigrad_ros.arm.kinematics.transforms import ORIGIN
 from epigrad_ros.arm.scene.body import Body
 from epigrad_ros.arm.scene.examples import write_balls, write_classifiers
-from epigrad_ros.arm.scene.inspection import inspect, place_spheres
+from epigrad_ros.arm.scene.inspection import inspect, measure_gaps, place_spheres
 from epigrad_ros.arm.scene.record import SCENE
 from epigrad_ros.arm.scene.regions import Box, Examples, JointBox, Sphere, Unlearned
 from epigrad_ros.checks import Array, writable
@@ -16,6 +18,7 @@ from epigrad_ros.compiled import blank_record, put
 REACH_SAFETY = 1.5  # on the fastest motion of a sphere that is found at the probes
 # An arm whose shoulder stands close to a box is that thin there, and widens by this much for each metre along it.
 WIDENING = 0.25
+JOINED = 0.9  # share of all poses; two hulls that touch in more are meant to
 IGNORED = -1e30  # the clearance of a sphere that does not count
 OVERSHOOT = 0.02  # share of a sphere's radius by which a move may graze a box between two checks
 
@@ -45,6 +48,8 @@ class Scene:
         put(
             record := scene.record[0], has_regions=bool(unlearned), spheres=body.spheres, sphere_count=len(body.spheres)
         )
+        if len(body.hulls):
+            scene._write_hulls(body, probes)
         if examples := [region.joints for region in regions if isinstance(region, Examples)]:
             write_balls(record, model_record[0], examples)
             write_classifiers(record, [entry.classifier for entry in unlearned if entry.classifier])
@@ -71,6 +76,28 @@ class Scene:
             return False
         inspection = self.inspect(waypoints, as_path=True)
         return bool(inspection.within_limits[1:].all() and inspection.outside.all())
+
+    def _write_hulls(self, body: Body, probes: Array) -> None:
+        """Parts that are joined by one axis, or that nearly always touch, are made to."""
+        record, frames, centres = (
+            self.record[0],
+            body.hull_frames,
+            (body.hulls.min(axis=1) + body.hulls.max(axis=1)) / 2,
+        )
+        corners = body.hulls - centres[:, None]
+        radii, pairs = np.linalg.norm(corners, axis=2).max(axis=1), np.argwhere(frames[:, None] + 1 < frames)
+        put(record, hulls=corners.transpose(0, 2, 1), hull_frames=frames, hull_balls=np.column_stack([centres, radii]))
+        put(record, pairs=pairs, pair_count=len(pairs))
+        measure_gaps(self.model_record, self.record, writable(probes), gaps := np.empty((len(probes), len(pairs))))
+        pairs, model = pairs[(gaps < 0).mean(axis=0) < JOINED], self.model_record[0]
+        table, axes = model.table[: model.axes + 1], np.arange(model.axes)
+        travels = table[:-1, SLIDES] * np.abs(probes @ table[:-1, DRIVE : DRIVE + model.width].T).max(axis=0)
+        ways = np.r_[0, (np.linalg.norm(table[1:, ORIGIN:TURNS], axis=1) + travels).cumsum()]  # to each frame
+        outer = pairs[:, 1]
+        levers = (ways[frames] + np.linalg.norm(body.hulls, axis=2).max(axis=1))[outer, None] - ways[:-1]
+        between = (frames[pairs[:, :1]] <= axes) & (axes < frames[outer, None])
+        reach = (between * np.where(table[:-1, SLIDES], 1.0, levers)) @ np.abs(table[:-1, DRIVE:])
+        put(record, pairs=pairs, pair_count=len(pairs), pair_reach=reach, has_regions=record.has_regions or len(pairs))
 
     def _write_shapes(self, shapes: list[Box | Sphere], body: Body, probes: Array, margin: float) -> None:
         record, step, width = self.record[0], 1e-6, probes.shape[1]

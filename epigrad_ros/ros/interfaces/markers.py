@@ -38,12 +38,12 @@ class Markers:
         arm = self._state.known.arm
         markers = [Marker(action=Marker.DELETEALL), *(self._shapes(arm) if arm else ())]
         for number, marker in enumerate(markers):
-            marker.id, marker.header.frame_id = number, self._state.known.frame or "world"
+            marker.id, marker.header.frame_id = number, self._state.known.answer_frame or "world"
         self._publisher.publish(MarkerArray(markers=markers))
 
     def _shapes(self, arm: ArmMemory) -> Iterator[Marker]:
-        if len(positions := arm.samples.positions):
-            yield _cloud("workspace", _thinned(positions, WORKSPACE_POINTS), KNOWN)
+        if len(samples := arm.samples.thinned(WORKSPACE_POINTS)) and (arm.ready or not arm.robot):
+            yield _cloud("workspace", arm.predict(samples.joints).position if arm.robot else samples.positions, KNOWN)
         places = arm.unlearned
         for place in places:
             if shape := _region(arm, place.region, REGION_POINTS // len(places) + 1):
@@ -77,7 +77,9 @@ def _region(arm: ArmMemory, region: Any, count: int) -> tuple[Marker, Array] | N
     if not arm.ready:
         return None
     if isinstance(region, JointBox):
-        joints = np.clip(_thinned(arm.samples.joints, count), region.lower, region.upper)
+        if not len(seen := arm.samples.joints):
+            return None
+        joints = np.clip(_thinned(seen, count), region.lower, region.upper)
     else:
         assert isinstance(region, Examples)
         joints = _thinned(region.joints, count)

@@ -87,5 +87,5 @@ class Motions:
                 for mode in ahead.modes
             ],
         )
-        message.header.stamp, message.header.frame_id = stamp, self._state.known.frame
+        message.header.stamp, message.header.frame_id = stamp, self._state.known.answer_frame
         return message

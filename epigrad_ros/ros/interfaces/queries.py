@@ -148,7 +148,7 @@ class Queries:
         frame = self._state.frame_named(request.frame_id)
         prediction = arm.predict(joints, previous, tool=request.tool, frame=frame)
         response.pose.header.stamp = self._node.get_clock().now().to_msg()
-        response.pose.header.frame_id = request.frame_id or arm.frame
+        response.pose.header.frame_id = request.frame_id or arm.root_link or arm.frame
         response.pose.pose = convert.pose_of(prediction.position, prediction.orientation)
         response.has_orientation = prediction.orientation is not None
         response.success, response.familiarity = True, float(prediction.familiarity)

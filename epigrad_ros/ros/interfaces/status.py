@@ -17,7 +17,7 @@ def status_of(state: NodeState) -> Any:
     # Read first, so that the rest is never older than what they acknowledge.
     status = Status(acknowledgements=[Acknowledgement(**vars(outcome)) for outcome in state.acknowledgements])
     known = state.known
-    status.header.frame_id, status.lag = known.frame, float(known.pairer.lag or 0.0)
+    status.header.frame_id, status.lag = known.answer_frame, float(known.pairer.lag or 0.0)
     dropped = {**dataclasses.asdict(known.pairer.counts), "refused": known.refused_samples}
     status.dropped = [Count(reason=reason, count=count) for reason, count in dropped.items() if reason != "paired"]
     if arm := known.arm:
@@ -30,7 +30,7 @@ def status_of(state: NodeState) -> Any:
         status.samples, status.earlier_samples = int(report.samples), int(report.earlier_samples)
         status.rejected, status.suspects = int(report.rejected), int(report.suspects)
         status.changed, status.changes, status.change = bool(report.changed), int(report.changes), report.change
-        status.drift = float(report.drift)
+        status.drift, status.camera_on_wrist = float(report.drift), report.camera_on_wrist
         status.tools, status.frames = (
             [convert.named_frame_of(*each) for each in named.items()] for named in (arm.tools, arm.frames)
         )

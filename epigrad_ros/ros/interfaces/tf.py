@@ -37,16 +37,13 @@ class Tf:
 
     def _hear(self, is_static: bool, data: bytes) -> None:
         with contextlib.suppress(struct.error):
-            (records, values), received = self._decoder(data), time.monotonic()
-            for record in records:
-                stamp = values[record.stamp] + 1e-9 * values[record.stamp + 1]
-                self._state.transforms.add(
-                    record.frame, record.names[0], stamp, values[record.numbers], received, is_static
-                )
+            received = time.monotonic()
+            for stamp, parent, (child,), pose in self._decoder(data):
+                self._state.transforms.add(parent, child, stamp, pose, received, is_static)
 
     def _broadcast(self) -> None:
         state, known = self._state, self._state.known
-        if not state.settings.broadcast_tf or state.lacks or (arm := known.arm) is None or not known.frame:
+        if not state.settings.broadcast_tf or state.lacks or (arm := known.arm) is None or not known.answer_frame:
             return
         poses: dict[str, tuple[Array, Array | None]] = {}
         if base := arm.frames.get(BASE):
@@ -59,7 +56,7 @@ class Tf:
             place = convert.pose_of(*pose)
             shift = Vector3(x=place.position.x, y=place.position.y, z=place.position.z)
             each = TransformStamped(transform=Transform(translation=shift, rotation=place.orientation))
-            each.header.stamp, each.header.frame_id = now, known.frame
+            each.header.stamp, each.header.frame_id = now, known.answer_frame
             each.child_frame_id = f"{self._node.get_namespace()}/{name}".lstrip("/")
             message.transforms.append(each)
         self._publisher = self._publisher or self._node.create_publisher(TFMessage, "/tf", 100)

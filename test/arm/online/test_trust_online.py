@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from support import trust
 from support.arms import NOISE, explored
+from support.nominal import scored, seen
 
 from epigrad_ros import ArmMemory
 from epigrad_ros.simulation.sensor import add_noise
@@ -111,3 +113,17 @@ def test_forgetting_removes_a_suspect_that_was_held_back(tmp_path):
     assert memory.forget(between=(4, 6)) == 1
     memory.save(tmp_path / "arm.npz")
     assert joints.tobytes() not in (tmp_path / "arm.npz").read_bytes()
+
+
+def test_recordings_from_two_placings_of_the_tracker_are_registered(panda):
+    rng = np.random.default_rng(0)
+    first, second, others = panda.random_joints(300, rng), panda.random_joints(25, rng), panda.random_joints(100, rng)
+    here, there = (np.zeros(3), Rotation.identity()), (np.array([-2.0, 1.0, 0.3]), Rotation.from_rotvec([0.2, 0, 2.5]))
+    for oriented in True, False:
+        poses = [
+            np.vstack(each)
+            for each in zip(seen(panda, first, rng, sensor=here), seen(panda, second, rng, sensor=there), strict=True)
+        ]
+        memory = ArmMemory(panda.joint_names).learn(np.vstack([first, second]), *poses[: 1 + oriented])
+        assert (memory.report.rejected, "sensor moved" in memory.report.change) == (0, True)
+        assert scored(memory, others, seen(panda, others, sensor=there)[0])[0].mean() < 2.5e-4

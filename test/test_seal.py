@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from epigrad_ros.files.seal import is_sealed, sealed
+from epigrad_ros.seal import is_sealed, sealed
 
 
 def picture(kind):

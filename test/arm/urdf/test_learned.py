@@ -1,3 +1,4 @@
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -6,8 +7,6 @@ from scipy.spatial.transform import Rotation
 from support import trust
 
 from epigrad_ros import ArmMemory, EpigradError
-from epigrad_ros.files.outputs import write_urdf
-from epigrad_ros.files.urdf import urdf_of
 from epigrad_ros.simulation import SimulatedArm
 from epigrad_ros.simulation.urdf import Segment, serial_urdf
 
@@ -27,7 +26,7 @@ def mixed(tmp_path):
 
 
 def assert_bullet_agrees(memory, joints, folder):
-    write_urdf(folder / "learned.urdf", urdf_of(memory), overwrite=False)
+    memory.export_urdf(folder / "learned.urdf")
     with SimulatedArm(folder / "learned.urdf", "tool") as loaded:
         assert loaded.joint_names == list(memory.report.order)
         columns = [memory.joint_names.index(name) for name in loaded.joint_names]
@@ -53,18 +52,18 @@ def test_sliding_and_continuous_joints_in_another_order_and_with_odd_names_survi
     joints, order = mixed.random_joints(150, np.random.default_rng(0)), [2, 0, 3, 1]
     memory = ArmMemory(['<elbow & "co">', "turntable", "Handgelenk_ü", "lift"], mixed.limits[order])
     memory.learn(joints[:, order], *mixed.poses(joints))
-    kinds = [joint.get("type") for joint in ElementTree.fromstring(urdf_of(memory)).iter("joint")]
+    kinds = [joint.get("type") for joint in ElementTree.fromstring(memory.urdf()).iter("joint")]
     assert kinds == ["continuous", "prismatic", "revolute", "revolute", "fixed"]
     assert_bullet_agrees(memory, joints[:, order], tmp_path)
-    with pytest.raises(EpigradError, match="'lift_link' cannot be a name"):
-        urdf_of(memory, tool="lift_link")
+    with pytest.raises(EpigradError, match="'base_link' cannot be a name"):
+        memory.urdf(tool="base_link")
 
 
 def test_a_mimicking_joint_says_whom_it_follows(mixed):
     joints = mixed.random_joints(100, np.random.default_rng(0))
     joints[:, 3] = 0.2 - 0.5 * joints[:, 2]
     memory = ArmMemory(mixed.joint_names).learn(joints, *mixed.poses(joints))
-    mimic = ElementTree.fromstring(urdf_of(memory)).find("joint[@name='wrist']/mimic")
+    mimic = ElementTree.fromstring(memory.urdf()).find("joint[@name='wrist']/mimic")
     assert mimic.get("joint") == "elbow"
     assert (float(mimic.get("multiplier")), float(mimic.get("offset"))) == pytest.approx((-0.5, 0.2))
 
@@ -73,7 +72,7 @@ def test_a_mimicking_joint_says_whom_it_follows(mixed):
 def test_geared_coupled_and_passive_axes_are_exported_as_mimics_that_give_the_true_poses(name, tmp_path):
     arm, rng = trust.ARMS[name](), np.random.default_rng(0)
     joints, asked = arm.draw(100, rng), 0.9 * arm.draw(50, rng)
-    robot = ElementTree.fromstring(urdf_of(ArmMemory(arm.joint_names).learn(joints, *arm.poses(joints))))
+    robot = ElementTree.fromstring(ArmMemory(arm.joint_names).learn(joints, *arm.poses(joints)).urdf())
     values = dict(zip(arm.joint_names, asked.T, strict=True))
     assert {joint.get("name") for joint in robot.findall("joint") if joint.find("mimic") is None} == {
         *values,
@@ -91,4 +90,11 @@ def test_geared_coupled_and_passive_axes_are_exported_as_mimics_that_give_the_tr
 
 def test_a_memory_without_a_chain_has_no_urdf():
     with pytest.raises(EpigradError, match="no rigid chain"):
-        urdf_of(ArmMemory(["a", "b"]))
+        ArmMemory.load(Path(__file__).parents[2] / "format_1" / "continuum.npz").urdf()
+
+
+def test_a_joint_named_base_does_not_take_the_name_of_the_root_link(xarm6):
+    joints, names = xarm6.random_joints(40, np.random.default_rng(0)), ["base", *xarm6.joint_names[1:]]
+    robot = ElementTree.fromstring(ArmMemory(names).learn(joints, *xarm6.poses(joints)).urdf())
+    links = [link.get("name") for link in robot.iter("link")]
+    assert (links[0], len(set(links)), next(robot.iter("joint")).get("name")) == ("base_link", 8, "base")

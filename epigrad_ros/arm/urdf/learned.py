@@ -13,7 +13,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from epigrad_ros.arm import ArmMemory, Chain, JointKind
+from epigrad_ros.arm.kinematics.chain import Chain
+from epigrad_ros.arm.results import JointFacts, JointKind
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 
@@ -34,16 +35,18 @@ class _Part:
     named: bool
 
 
-def urdf_of(arm: ArmMemory, name: str = "arm", base: str = "", tool: str = "tool") -> str:
-    """The arm's chain, without joint errors or a readout. The `base` link is the samples' frame, and named after it."""
-    chain, facts = arm.chain, arm.report.joints
-    if chain is None:
-        raise EpigradError("no rigid chain describes this arm, so it has no URDF; use the memory itself")
-    parts = _parts(chain, arm.joint_names)
+def urdf_of(
+    chain: Chain, facts: Sequence[JointFacts], ranges: Array, seen: Array, name: str, base: str, tool: str
+) -> str:
+    """From the link `base` to the link `tool`. The joints have limits `ranges` (n, 2), and were at `seen` (N, n)."""
+    names = [fact.name for fact in facts]
+    parts = _parts(chain, names)
     # A joint that turns no axis one to one is a motor: a joint of its own beside the chain, for the others to mimic.
     motors = [joint for joint in chain.joints.tolist() if not any(part.named for part in parts if part.column == joint)]
-    joints = [*(part.name for part in parts), *(arm.joint_names[joint] for joint in motors)]
-    links, mount = [base or arm.frame or "base_link", *(f"{joint}_link" for joint in joints)], f"{tool}_mount"
+    joints = [*(part.name for part in parts), *(names[joint] for joint in motors)]
+    links, mount = [base], _unused(f"{tool}_mount", joints)
+    for joint_name in joints:
+        links.append(_unused(f"{joint_name}_link", [*links, tool]))
     _check_names([name], [*links, tool], [*joints, mount])
     frames = chain.frames
     offsets = np.diff(_origins(frames, chain.slides), axis=0, prepend=np.zeros((1, 3)))
@@ -52,20 +55,20 @@ def urdf_of(arm: ArmMemory, name: str = "arm", base: str = "", tool: str = "tool
     def add_moving(
         place: int, parent: str, column: int, ratio: float, slides: bool, offset: Array, axis: Array
     ) -> Element:
-        limits, readings = arm.limits[column], arm.samples.joints[:, column]
+        limits, readings = ranges[column], seen[:, column]
         kind = "prismatic" if slides else "revolute" if math.isfinite(limits[1] - limits[0]) else "continuous"
         joint = _add_joint(robot, joints[place], kind, [parent, links[place + 1]], offset, np.zeros(3))
-        SubElement(joint, "axis", xyz=_text(axis))
-        limit = SubElement(joint, "limit", effort=_text([EFFORT]), velocity=_text([VELOCITY * abs(ratio)]))
+        SubElement(joint, "axis", xyz=spaced(axis))
+        limit = SubElement(joint, "limit", effort=spaced([EFFORT]), velocity=spaced([VELOCITY * abs(ratio)]))
         if kind != "continuous":
             lower, upper = np.sort(ratio * np.where(np.isfinite(limits), limits, [readings.min(), readings.max()]))
-            limit.attrib.update(lower=_text([lower]), upper=_text([upper]))
+            limit.attrib.update(lower=spaced([lower]), upper=spaced([upper]))
         fact = facts[column]
         if joints[place] != fact.name:
-            SubElement(joint, "mimic", joint=fact.name, multiplier=_text([ratio]), offset="0")
+            SubElement(joint, "mimic", joint=fact.name, multiplier=spaced([ratio]), offset="0")
         elif fact.kind is JointKind.MIMIC and len(fact.leaders) == 1 and fact.leaders[0][0] in joints:
             leader, multiplier = fact.leaders[0]
-            SubElement(joint, "mimic", joint=leader, multiplier=_text([multiplier]), offset=_text([fact.offset]))
+            SubElement(joint, "mimic", joint=leader, multiplier=spaced([multiplier]), offset=spaced([fact.offset]))
         return SubElement(robot, "link", name=links[place + 1])
 
     robot = Element("robot", name=name)
@@ -79,12 +82,20 @@ def urdf_of(arm: ArmMemory, name: str = "arm", base: str = "", tool: str = "tool
     for place, joint in enumerate(motors, len(parts)):
         add_moving(place, links[0], joint, 1.0, False, offsets[0], frames[0, :3, 2])
     SubElement(robot, "link", name=tool)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Gimbal lock")  # the angles are then not unique, but still right
-        angles = Rotation.from_matrix(frames[-1, :3, :3]).as_euler("xyz")
-    _add_joint(robot, mount, "fixed", [links[len(parts)], tool], offsets[-1], angles)
+    _add_joint(robot, mount, "fixed", [links[len(parts)], tool], offsets[-1], angles_of(frames[-1]))
     indent(robot)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(robot, encoding="unicode")}\n'
+
+
+def angles_of(pose: Array) -> Array:
+    """(3,): the roll, pitch and yaw of a transform (4, 4)."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Gimbal lock")  # the angles are then not unique, but still right
+        return Rotation.from_matrix(pose[:3, :3]).as_euler("xyz")
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
 
 
 def _parts(chain: Chain, names: Sequence[str]) -> list[_Part]:
@@ -117,7 +128,7 @@ def _add_joint(robot: Element, name: str, kind: str, links: list[str], offset: A
     joint = SubElement(robot, "joint", name=name, type=kind)
     SubElement(joint, "parent", link=links[0])
     SubElement(joint, "child", link=links[1])
-    SubElement(joint, "origin", xyz=_text(offset), rpy=_text(angles))
+    SubElement(joint, "origin", xyz=spaced(offset), rpy=spaced(angles))
     return joint
 
 
@@ -126,9 +137,9 @@ def _add_rod(link: Element, reach: Array, radius: float) -> None:
     if length > radius:
         x, y, z = reach
         visual = SubElement(link, "visual")
-        SubElement(visual, "origin", xyz=_text(reach / 2), rpy=_text([0, math.acos(z / length), math.atan2(y, x)]))
-        SubElement(SubElement(visual, "geometry"), "cylinder", radius=_text([radius]), length=_text([length]))
+        SubElement(visual, "origin", xyz=spaced(reach / 2), rpy=spaced([0, math.acos(z / length), math.atan2(y, x)]))
+        SubElement(SubElement(visual, "geometry"), "cylinder", radius=spaced([radius]), length=spaced([length]))
 
 
-def _text(numbers: Iterable[float]) -> str:
+def spaced(numbers: Iterable[float]) -> str:
     return " ".join(f"{number:.12g}" for number in numbers)
