@@ -69,10 +69,9 @@ def read_all(paths: Sequence[Path], options: Options, arm: ArmMemory | None = No
 
 def _like_its_samples(arm: ArmMemory) -> Samples:
     """As they were measured or, for a URDF's memory that has none, as the URDF would give them."""
-    if len(samples := arm.samples):
+    if len(samples := arm.samples) or arm.robot is None:
         return arm.as_stored(samples)
-    ranges = np.where(np.isfinite(arm.limits), arm.limits, [-np.pi, np.pi])
-    poses = arm.predict(joints := np.random.default_rng(0).uniform(*ranges.T, (200, len(ranges))))
+    poses = arm.predict(joints := arm.robot.layout.draws(200))
     return Samples(joints, poses.position, poses.orientation, np.zeros(len(joints)))
 
 

@@ -153,8 +153,8 @@ class Header:
 
     def _free(self, taken: Sequence[Column]) -> list[Column]:
         """The other columns of numbers that are neither the time nor known to be of no use."""
-        used, has_numbers = {c.index for c in (*taken, self.time()) if c}, np.isfinite(self._values).any(axis=0)
-        free = [column for column in self.columns if column.index not in used and has_numbers[column.index]]
+        used, numbers = {c.index for c in (*taken, self.time()) if c}, np.isfinite(self._values).sum(axis=0)
+        free = [column for column in self.columns if column.index not in used and numbers[column.index]]
         return [c for c in free if not any(kind.search(c.key) for kind in (_OTHER_QUANTITY, _BOOKKEEPING, _CLOCK))]
 
     def _quaternions(self) -> list[list[Column]]:

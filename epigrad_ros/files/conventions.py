@@ -87,7 +87,7 @@ def poses_of_markers(markers: Array) -> tuple[Array, Array]:
     Its origin is the first marker, its x axis points to the second, and the next that is off that line lies in its xy
     plane. A row in which too few were seen gives NaN.
     """
-    seen = np.isfinite(markers).all(axis=2) & markers.any(axis=2)
+    seen: Array = np.asarray(np.isfinite(markers).all(axis=2) & markers.any(axis=2))
     if not (whole := markers[seen.all(axis=1)][:2_000]).size:
         raise EpigradError("no row has all markers; name the columns of those to use with --position")
     gaps = np.linalg.norm(whole[:, :, None] - whole[:, None], axis=3)

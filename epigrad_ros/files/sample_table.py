@@ -74,8 +74,8 @@ def read_samples(
     # Pairing takes a step of half a radian for a jump, so a joint of another unit goes through it at a like size.
     spans = np.ptp(readings[nearest], axis=0)
     scales = 2.0 ** np.ceil(np.log2(np.where(spans > 3 * LARGEST_RADIANS, spans / np.pi, 1.0)))
-    names, turns = [column.name for column in joints], turns if turns.size else None
-    recording = pair_rows(names, readings / scales, positions, turns, found.times, options.lag, options.seed)
+    names, quaternions = [column.name for column in joints], turns if turns.size else None
+    recording = pair_rows(names, readings / scales, positions, quaternions, found.times, options.lag, options.seed)
     samples = replace(recording.samples, joints=recording.samples.joints * scales)
     return replace(recording, samples=samples, rows=found.lines[recording.rows], notices=(*notes, *recording.notices))
 
@@ -255,7 +255,7 @@ def _choice(
 ) -> conventions.Choice:
     """Roll, pitch and yaw are those of ROS, unless another convention clearly fits."""
     choices = conventions.choices_of(columns, turns, options)
-    rows = np.nan_to_num(turns).any(axis=1) | (len(columns) == 3)
+    rows = np.flatnonzero(np.nan_to_num(turns).any(axis=1) | (len(columns) == 3))
     found = (
         conventions.fitting_choice(probes[rows], turns[rows], choices, known, options.seed)
         if choices[1:]

@@ -149,4 +149,4 @@ def _why_not(state: NodeState, arm: ArmMemory, progress: Progress, accuracy: flo
 
 
 def _root_mean(squares: list[float]) -> float:
-    return math.sqrt(max(np.mean(squares), 0)) if squares else math.nan
+    return math.sqrt(max(sum(squares) / len(squares), 0)) if squares else math.nan

@@ -104,7 +104,7 @@ class Tour:
             wanted[wanted] = _is_safe(arm, envelope, start, goals[wanted], LOOKS).all(axis=1)
             return wanted
 
-        draws = self._rng.uniform(*self._bounds.T, (ROWS, len(start)))
+        draws = self._rng.uniform(self._bounds[:, 0], self._bounds[:, 1], (ROWS, len(start)))
         near = start + self._rng.random((ROWS, 1)) ** 2 * (draws - start)
         seeds = np.vstack([near, self._shown])
         spare = self._rng.permutation(seeds[self._may_be_seen(seeds)])[:TRIES]
@@ -115,7 +115,7 @@ class Tour:
             while np.abs(way := share * (goal - start)).max() > SHORTEST:
                 if arm.allows_path([start, start + way]):
                     inside = draws[(envelope.clearances(draws) >= 0) & self._may_be_seen(draws)]
-                    self.is_free = np.count_nonzero(~_is_trusted(arm, inside)) <= UNTRUSTED * len(inside)
+                    self.is_free = int((~_is_trusted(arm, inside)).sum()) <= UNTRUSTED * len(inside)
                     return start + way
                 share *= SHORTER
         raise EpigradError("no move from here is known to be safe; jog the arm into the open, and show it more room")

@@ -35,7 +35,7 @@ def _furthest(scene: Record, hull: int, frame: Pose, sign: float, way: Vector) -
     for k in range(HULL_VERTICES):  # positive floats order as their bits do, of which the last eight give way to k
         height = SINGLE(floor + x * corners[0, k] + y * corners[1, k] + z * corners[2, k])
         best = max(best, np.int32((height.view(np.int32) & np.int32(-HULL_VERTICES)) | np.int32(k)))
-    k = best & (HULL_VERTICES - 1)
+    k = int(best & (HULL_VERTICES - 1))
     corner = np.float64(corners[0, k]), np.float64(corners[1, k]), np.float64(corners[2, k])
     return _placed(frame, plus(vector_at(scene.hull_balls, hull, 0), 1.0, corner))
 

@@ -44,7 +44,7 @@ class Layout:
             raise EpigradError(f"{len(axes)} joints move the link {tool!r}; expected 1 to {MAX_AXES}")
         names = tuple(dict.fromkeys(axis.leader for axis in axes))
         limits, drive = np.array([named[name].limits for name in names]), np.zeros((len(axes), MAX_JOINTS))
-        links, link = [], np.eye(4)
+        links, link = list[Array](), np.eye(4)
         for joint in path:
             link = link @ joint.origin
             if joint.kind != FIXED:
@@ -73,7 +73,7 @@ class Layout:
 
     def draws(self, count: int) -> Array:
         """(count, n): the same even draws each time."""
-        return np.random.default_rng(0).uniform(*self.ranges.T, (count, len(self.limits)))
+        return np.random.default_rng(0).uniform(self.ranges[:, 0], self.ranges[:, 1], (count, len(self.limits)))
 
     def space(self, joints: Array | None = None) -> JointSpace:
         """In it every joint is free, whether or not it moved in the samples' `joints` (N, n)."""

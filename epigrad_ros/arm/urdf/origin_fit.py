@@ -104,12 +104,20 @@ def offsets_between(nominal: Chain, chain: Chain) -> Array:
 
 
 def fit_origins(
-    nominal: Chain, chain: Chain, groups: Array, linearise: Callable[[Chain], Linearised], steps: int = MAX_STEPS
+    nominal: Chain,
+    chain: Chain,
+    groups: Array,
+    linearise: Callable[[Chain], Linearised],
+    steps: int = MAX_STEPS,
+    widest: Array | float = np.inf,
 ) -> OriginFit:
-    """Gauss–Newton from `chain`, with one of MacKay's evidence updates of the widths and the noise at each step."""
+    """Gauss–Newton from `chain`, with one of MacKay's evidence updates of the widths and the noise at each step.
+
+    No parameter's prior grows past `widest` (P,).
+    """
     has_prior = groups < FREE
     widths = np.where(np.arange(len(USUAL)) < FREE, FIRST_WIDENING, 1.0) ** 2 * USUAL**2
-    variances, problem = widths[groups], linearise(chain)
+    variances, problem = np.minimum(widths[groups], widest**2), linearise(chain)
     noise = np.median(lengths(problem.errors) ** 2, axis=0) / 3 + ROUNDING**2
     for steps_left in reversed(range(steps)):
         offsets, sizes = offsets_between(nominal, chain) * has_prior, lengths(problem.errors) ** 2
@@ -139,10 +147,10 @@ def fit_origins(
         squares = np.bincount(groups, offsets**2 * widths[groups] / variances, len(USUAL))[:FREE]
         widths[:FREE] = _drawn_towards(USUAL[:FREE] ** 2, BELIEF, squares, counts)
         own = (offsets**2 + WIDTH_TAILS * widths[groups]) / (determined + WIDTH_TAILS)
-        variances = np.where(has_prior, own, variances)
+        variances = np.where(has_prior, np.minimum(own, widest**2), variances)
     usual = np.minimum(offsets**2, (GROSS * USUAL[groups]) ** 2)
-    counts = np.bincount(groups, 1 - np.diagonal(covariance) / variances, len(USUAL))
-    usual = (np.bincount(groups, usual, len(USUAL)) + BELIEF * USUAL**2) / (np.maximum(counts, 0) + BELIEF)
+    shown = np.bincount(groups, 1 - np.diagonal(covariance) / variances, len(USUAL))
+    usual = (np.bincount(groups, usual, len(USUAL)) + BELIEF * USUAL**2) / (np.maximum(shown, 0) + BELIEF)
     kept = covariance / variances * np.sqrt(has_prior * np.maximum(usual[groups] - variances, 0))
     return OriginFit(chain, offsets, variances, covariance, kept @ kept.T, weights, problem)
 
@@ -164,5 +172,5 @@ def chain_parameters_of(chain: Chain, probes: Array) -> Array:
 def root_in(mapping: Array, covariance: Array) -> Array:
     """The lower triangular `R` whose `RᵀR` is `covariance` after the `mapping`."""
     spreads, axes = np.linalg.eigh(mapping @ covariance @ mapping.T)
-    upper = np.linalg.qr((axes * np.sqrt(np.maximum(spreads, 0))).T[:, ::-1], mode="r")
+    upper = np.linalg.qr((axes * np.sqrt(np.maximum(spreads, 0))).T[:, ::-1])[1]
     return np.ascontiguousarray(upper[::-1, ::-1])

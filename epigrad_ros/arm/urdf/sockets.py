@@ -20,6 +20,9 @@ from epigrad_ros.errors import EpigradError
 FEWEST, MAX_ROWS, MAX_SOCKETS = 4, 100_000, 256  # different poses in a socket, and the limits for all together
 SPACING_ERROR = 1e-4  # m, of a printed pair of sockets
 TAILS = 100.0  # there is no sensor, so all but a gross error is the arm's own, and counts in full
+WIDEST_SHIFT = (
+    1.5e-3  # m, of a link's prior: shorter links make every error smaller, so a free fit would shrink the arm
+)
 WRONG_SPACING = 0.25  # share by which the URDF may disagree with the spacing
 LOOSE = 0.005  # share of the arm's length by which a tool that rests in a socket may seem to move, once calibrated
 
@@ -79,11 +82,9 @@ class Sockets:
             if abs(found - spacing) > WRONG_SPACING * spacing + LOOSE * length:
                 raise EpigradError(f"spacing is {spacing:g} m, but by the URDF two sockets lie {found:.3g} m apart")
         groups = groups_of(layout.chain, tip=(SHIFT if layout.path[-1].kind == FIXED else HELD, HELD))
-        found = fit_origins(layout.chain, layout.chain, groups, self.linearised)
-        if (
-            not found.error < LOOSE * length
-            or np.abs(found.offsets.reshape(-1, 6)[1:-1, :3]).max(initial=0) > length / 20
-        ):
+        widest = np.where((groups == SHIFT) & (np.arange(len(groups)) < len(groups) - 6), WIDEST_SHIFT, np.inf)
+        found = fit_origins(layout.chain, layout.chain, groups, self.linearised, widest=widest)
+        if not found.error < LOOSE * length:
             raise EpigradError(
                 f"no arm like the URDF's keeps its tool in the sockets: it strays by {1e3 * found.error:.3g} mm; check"
                 " the tool link, the order of the joints, that they are in radians, and that each array is one socket's"
