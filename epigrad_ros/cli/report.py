@@ -102,8 +102,8 @@ def describe_corrections(found: Corrections) -> list[str]:
     errors = f"{millimetres(found.error_before)} as it was, {millimetres(found.error_after)} corrected (held out)"
     rows = [("Error of the URDF", errors)]
     if found.not_held:
-        better = f"with them the memory has {millimetres(found.error_of_memory)}"
-        rows.append(("A URDF cannot hold", f"{', '.join(found.not_held)}; {better}"))
+        better = f"; the memory has {millimetres(found.error_of_memory)}" * (found.error_of_memory < found.error_after)
+        rows.append(("A URDF cannot hold", ", ".join(found.not_held) + better))
     joints = [("Origin of", "Shift", "Tilt", "Zero", "Not determined")]
     for joint in found.joints:
         zero = f"{1e3 * joint.zero:+.2f} mm" if joint.slides else f"{math.degrees(joint.zero):+.3f}°"

@@ -67,7 +67,7 @@ class Header:
     def __init__(self, cells: Sequence[str], values: Array | None = None) -> None:
         self._values = np.zeros((0, len(cells))) if values is None else values
         keys = [cell.casefold() for cell in cells]
-        repeats = [keys[:index].count(key) * (key in tuple("xyzw")) for index, key in enumerate(keys)]
+        repeats = [keys[:index].count(key) if key in tuple("xyzw") else 0 for index, key in enumerate(keys)]
         self._cells = [f"{cell}_{count + 1}" if count else cell for cell, count in zip(cells, repeats, strict=True)]
         self.columns = [Column(index, *_name_and_unit(cell)) for index, cell in enumerate(self._cells)]
 

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 from support.calibrating import calibrated, floor, jogged, jogs, trial
+from support.nominal import HAND, PANDA
 from support.scenes import SCENES, touches, world
 
 from epigrad_ros import EpigradError
 from epigrad_ros.arm import Box
 from epigrad_ros.live.calibrating import TESTS, Progress
 from epigrad_ros.simulation import SimulatedArm
+from epigrad_ros.simulation.description import read_urdf
 
 
 @pytest.fixture
@@ -82,3 +84,10 @@ def test_an_error_that_does_not_fall_is_not_confirmed_and_ends_the_run():
     progress = Progress(squares=squares, noise=[0.0] * len(squares))
     assert (progress.confirms(9e-4), progress.has_stalled(5e-4)) == (False, True)
     assert (progress.confirms(2e-3), progress.has_stalled(2e-3)) == (True, False)
+
+
+def test_from_a_urdf_it_needs_no_jogs_either(body, rng):
+    rig = jogged(body, body.home[None], rng, robot_description=read_urdf(PANDA).text, tool_link=HAND)
+    run = calibrated(rig, 5e-4, speed=1.0)
+    assert run.outcome.success, run.outcome.message
+    assert not touches(floor("panda"), run.track).any()

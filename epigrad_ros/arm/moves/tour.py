@@ -63,7 +63,8 @@ class Tour:
             return back
         if self._arm.ready:
             return self._informative(start)
-        if self._stand_in is self._arm or self._stand_in.unlearned != self._arm.unlearned:
+        own, theirs = ([id(entry.region) for entry in each.unlearned] for each in (self._stand_in, self._arm))
+        if self._stand_in is self._arm or own != theirs:
             self._stand_in = self._rough_memory()
         return self._blended(start)
 

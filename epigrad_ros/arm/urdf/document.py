@@ -3,8 +3,10 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from xml.dom import minidom
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -42,8 +44,8 @@ def text_of(path: FilePath) -> str:
             raise OSError("there is no such file")
         if os.path.getsize(path) > MAX_BYTES:
             raise OSError(f"it is larger than {MAX_BYTES >> 20} MB, the limit")
-        return Path(path).read_bytes().decode("utf-8-sig", errors="replace")
-    except OSError as error:
+        return minidom.parseString(Path(path).read_bytes().lstrip()).toxml()  # in the encoding that it declares
+    except (OSError, ExpatError, LookupError) as error:
         raise EpigradError(f"cannot read {path} as a URDF: {error}") from None
 
 

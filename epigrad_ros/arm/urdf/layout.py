@@ -87,8 +87,9 @@ class Layout:
         joints = space.wrapped(joints)
         lower, upper = joints.min(axis=0), joints.max(axis=0)
         more = np.maximum(TRUSTED * np.minimum(np.ptp(ranges, axis=1), TURN) - (upper - lower), 0) / 2
-        seen = np.column_stack([lower - more, upper + more])
-        return replace(space, seen=seen, middle=np.where(endless, space.middle, seen.mean(axis=1)))
+        goes_round = space.turning(self.chain) & (np.ptp(ranges, axis=1) >= TURN)  # no reading of it is far from all
+        seen = np.where(goes_round[:, None], ranges, np.column_stack([lower - more, upper + more]))
+        return replace(space, seen=seen, middle=np.where(goes_round, space.middle, (lower + upper) / 2))
 
     def body_of(self, link: str) -> tuple[int, list[Array]]:
         """How many axes carry a link, and its poses (4, 4) in the frame that turns with the last of them, or in the
