@@ -166,7 +166,10 @@ class Header:
             is_new = not found or found[-1][-1].index < first
             if is_new and is_unit.sum() > max(0.9 * len(is_unit), 2) and np.nanstd(block, axis=0).max() > UNIT_LENGTH:
                 found.append(self.columns[first : first + 4])
-        return found
+        return [
+            sorted(four, key=lambda c: c.key) if all(re.fullmatch(r"\D+\d", c.key) for c in four) else four
+            for four in found
+        ]
 
     def _sets(self, parts: Sequence[str]) -> list[tuple[str, list[Column]]]:
         """Each group of columns whose names differ only in these parts, with what comes before the part."""

@@ -6,6 +6,7 @@ import itertools
 import math
 import os
 import re
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -177,9 +178,9 @@ def _find_header(lines: Sequence[str], is_header: Callable[[Sequence[str]], bool
         marks = sorted((mark for mark in DELIMITERS[:-1] if mark in line), key=line.count)[::-1] or [" "]
         splits = {mark: _split(line, mark) for mark in marks}
         counts = {mark: sum(bool(cell) and not _looks_numeric(cell) for cell in splits[mark]) for mark in marks}
-        if numeric := [mark for mark in marks if not counts[mark] and any(splits[mark][1:])]:
-            mark = min(numeric, key=",".__eq__)  # beside another mark, a comma is a decimal one
-            rows.append((number, mark, _numbered(len(splits[mark]))))
+        if numeric := [mark for mark in marks if 2 * counts[mark] < len(list(filter(None, splits[mark]))) - 1]:
+            mark = min(numeric, key=lambda mark: (counts[mark], mark == ","))  # beside another, a comma is decimal
+            rows.append((max(place + 1 for place, cell in enumerate(splits[mark]) if cell), -number, mark))
             continue
         for mark, cells in splits.items():
             if 2 * counts[mark] > len(list(filter(None, cells))) and is_header(cells):
@@ -188,7 +189,11 @@ def _find_header(lines: Sequence[str], is_header: Callable[[Sequence[str]], bool
     words, number, delimiter, cells = max(candidates, default=(0, 0, "", []))
     if not any(line.strip() for line in lines):
         raise EpigradError("it is empty")
-    return (1 - number, delimiter, cells) if words > 1 or not rows else rows[0]
+    width = statistics.mode([row[0] for row in rows] or [0])
+    if words > max(1, width / 2) or not rows:
+        return 1 - number, delimiter, cells
+    _, number, delimiter = max(row for row in rows if row[0] == width)
+    return -number, delimiter, _numbered(width)
 
 
 def _numbered(width: int) -> list[str]:

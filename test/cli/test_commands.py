@@ -210,7 +210,7 @@ def test_export_says_what_the_joint_errors_were_worth(tmp_path):
         ("learn few.csv -o arm.npz", "not learned"),
         ("learn bad.csv -o arm.npz", "row 3, column 'joint1' is 'x"),
         ("learn nothing.csv -o arm.npz", "No such file"),
-        ("learn . -o arm.npz", "no metadata.yaml"),
+        ("learn . -o arm.npz", "no .mcap or .db3 file"),
         ("learn arm.npz -o test.csv", "neither a table"),
         ("learn train.csv -o train.csv", "one of the inputs"),
         ("learn train.csv -o nowhere/arm.npz", "folder does not exist"),

@@ -311,8 +311,11 @@ def test_joints_in_other_units_are_learned_and_answered_as_they_are(read, rows, 
 
 def test_a_table_with_no_header_is_read_by_the_numbers_of_its_columns(read, rows):
     content = text(HEADER, rows).split("\n", 1)[1]
-    for form in "clean", "decimal commas", "aligned":
-        assert_same(read(SAVED[form](content), joints=tuple("123456"), position=tuple("789")), rows)
+    options = {"joints": tuple("123456"), "position": tuple("789")}
+    for form in "clean", "decimal commas", "aligned", "trailing commas", "title":
+        assert_same(read(SAVED[form](content), **options), rows)
+    with pytest.raises(EpigradError, match="row 1, column '1' is 'abc'"):
+        read("abc," + content.split(",", 1)[1], **options)
 
 
 def test_a_workbook_is_read_as_its_table(tmp_path, rows):

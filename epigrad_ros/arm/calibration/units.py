@@ -96,7 +96,7 @@ def in_degrees(samples: Samples, seed: int, model: Model | None = None) -> str:
             for joints in (some.joints, np.radians(some.joints))
         )
         is_so = converted < MET * (model.error + NOISE_FLOOR[0]) < given / 5
-    return f"the joints reach {largest:.0f}, and look like degrees; give radians" * is_so
+    return f"the joints reach {largest:.0f}, and look like degrees; give radians" if is_so else ""
 
 
 def _sizes(joints: Array) -> Array:

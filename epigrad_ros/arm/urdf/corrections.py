@@ -91,7 +91,7 @@ def corrections_of(robot: Robot, model: Model | None, samples: Samples) -> Corre
         "a readout": best.kinematics.readout is not None,
         "backlash": best.backlash.any(),
     }
-    errors = (np.nan, np.nan) if np.isnan(before) else (best.chain_error, best.error)
+    errors = (np.nan, np.nan) if np.isnan(before) else (float(best.chain_error), float(best.error))
     return Corrections(float(before), *errors, tuple(joints), tuple(name for name, has in parts.items() if has))
 
 
