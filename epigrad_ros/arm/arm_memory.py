@@ -318,7 +318,7 @@ class ArmMemory(ArmSolving, ArmFrames, ArmUrdf, ArmFile):
         visited = Samples.joined([state.history.current, state.history.detector.run])
         with one_thread():
             rng = np.random.default_rng([self._learner.known.seed, len(visited)])
-            seeds = checks.table("beside", [] if beside is None else beside, self._width)
+            seeds = checks.table("beside", visited.joints[:0] if beside is None else beside, self._width)
             return suggest(state.snapshot, visited.thinned(1_000).joints, count, rng, wanted, seeds)
 
     def pack(self) -> dict[str, Any]:

@@ -240,12 +240,12 @@ def _with_body(
     rng, space = np.random.default_rng(seed), kinematics.space
     joints, even = space.wrapped(samples.thinned(ROWS).joints), snapshot.draw(DRAWS, rng)
     body = Body.of(kinematics.chain, even[:PROBES], preferences.thickness, preferences.tool_thickness)
-    if robot := snapshot.robot:
-        shapes, is_guess = robot.shapes, robot.shapes.missing or preferences.thickness
+    if (robot := snapshot.robot) and not preferences.thickness:
+        shapes = robot.shapes
         origins = at_origins(snapshot.model or robot.model)
         mounts = origins.links @ np.linalg.solve(origins.frames, kinematics.chain.frames)
         mounts[0] = robot.model.rigid.links[0] @ np.linalg.solve(origins.frames[0], kinematics.chain.frames[0])
-        body = body.with_shapes(mounts, shapes.vertices, shapes.bodies, shapes.spheres, not is_guess)
+        body = body.with_shapes(mounts, shapes.vertices, shapes.bodies, shapes.spheres, not shapes.missing)
     if len(samples) < FEWEST:
         return replace(snapshot, body=body)
     # Each joint takes its own values anew, or any within its limits if it has covered little of those.

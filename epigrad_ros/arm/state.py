@@ -54,6 +54,7 @@ class Stateful:
             return name if frames.own is IDENTITY else frames.own.holding(name)
         if isinstance(name, str) and name and name not in snapshot.places.frames:
             is_sensors, is_root = (name.lstrip("/") == own.lstrip("/") for own in (self.frame, self.root_link))
+            is_sensors &= not (snapshot.robot and snapshot.camera_on_wrist)  # that frame moves with the arm
             name = MEASURED if is_sensors and (frames.is_registered or not is_root) else "" if is_root else name
         return frames.usable(name)
 

@@ -194,6 +194,8 @@ class NodeState:
         if not frame or frame.lstrip("/") == own.lstrip("/"):
             return ""
         named = arm.frames if arm else {}
+        if arm and arm.robot and arm.hand_eye:  # it rides on the arm, so only tf knows where it was
+            sensor = own
         if frame in named or frame == BASE or frame.lstrip("/") == sensor.lstrip("/"):
             return frame
         if not own and not named.keys() - {BASE}:
@@ -201,7 +203,7 @@ class NodeState:
         lookup = stamp, self.settings.target_timeout, self.clock()
         if not (obstacle := self.transforms.obstacle(own, frame)):
             return Frame.checked(*self.transforms.pose(own, frame, *lookup))
-        if MEASURED in named and not self.transforms.obstacle(sensor, frame):
+        if MEASURED in named and sensor != own and not self.transforms.obstacle(sensor, frame):
             return named[MEASURED].holding(Frame.checked(*self.transforms.pose(sensor, frame, *lookup)))
         stored = f"; the memory's are: {', '.join(named)}" if named else ""
         raise EpigradError(f"frame_id is '{frame}', but the samples are in '{own}', and {obstacle}{stored}")

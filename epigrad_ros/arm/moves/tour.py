@@ -19,7 +19,7 @@ from epigrad_ros.errors import EpigradError
 
 ROWS = 400  # of the samples that stand for all
 FIRST_REACH, REACH_GROWTH, LAST_REACH = 0.3, 1.05, 0.8  # rad from the arm, within which shown poses are blended
-WIGGLE = 0.1  # of that reach, in turns of its limits: how far a joint moves that was never shown
+WIGGLE = 0.3  # share of that reach by which a joint moves that was never shown, if its limits span a turn
 END_STOPS = 0.01  # share of a joint's limits that is left free at each end
 # The model may be unsure of a pose that the arm goes to by this share of the workspace, or by so many held-out errors.
 TRUSTED, UNSURE = 0.1, 3.0
@@ -87,7 +87,7 @@ class Tour:
         near = self._shown[distances <= max(self._reach, distances.min())]
         self._reach = min(self._reach * REACH_GROWTH, LAST_REACH)
         goals = near[self._rng.integers(len(near), size=(TRIES, 2))].mean(axis=1)
-        goals += WIGGLE * self._reach * TURN / 2 * self._wiggles * self._rng.uniform(-1, 1, goals.shape)
+        goals += WIGGLE * self._reach * self._wiggles * self._rng.uniform(-1, 1, goals.shape)
         goals = np.clip(goals, *self._bounds.T)
         teaches = cdist(goals, np.vstack([self._arm.samples.thinned(ROWS).joints, start])).min(axis=1)
         for goal in goals[np.lexsort((-teaches, ~self._may_be_seen(goals)))]:
@@ -97,6 +97,8 @@ class Tour:
 
     def _informative(self, start: Array) -> Array:
         arm = copy.copy(self._arm)  # its model stays as it is while samples arrive
+        if arm.hand_eye and not arm.robot:
+            raise EpigradError(f"it cannot tell where the floor is: {arm.report.lacks}")
         envelope = Envelope(arm, self._shown)
 
         def is_wanted(goals: Array) -> Array:

@@ -221,6 +221,9 @@ def test_a_camera_on_the_wrist_is_recognised_with_and_without_a_urdf(nominal, bu
     assert np.linalg.norm(plain.hand_eye.position[:2]) == pytest.approx(np.linalg.norm(MARKER[0][:2]), abs=3e-3)
     assert "camera on the wrist" in plain.report.lacks
     assert nominal.surprise(joints, view.positions, view.orientations).max() < 5
+    nominal.frame = "camera"
+    with pytest.raises(EpigradError, match="no frame 'camera'"):
+        nominal.solve([0, 0, 0.3], frame="camera")
     assert nominal.forget(joints[:2], view.positions[:2]) == 2
     backwards = ArmMemory(built.joint_names[::-1]).learn(joints[:, ::-1], *seen(built, joints, rng))
     assert (backwards.ready, backwards.hand_eye) == (True, None)
