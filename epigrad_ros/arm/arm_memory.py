@@ -22,6 +22,7 @@ from epigrad_ros.arm.arm_file import ArmFile
 from epigrad_ros.arm.arm_frames import ArmFrames
 from epigrad_ros.arm.arm_solving import ArmSolving
 from epigrad_ros.arm.arm_urdf import ArmUrdf
+from epigrad_ros.arm.assembly import snapshot_of
 from epigrad_ros.arm.calibration.next_pose import suggest
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.frames.frame import Frame
@@ -34,7 +35,7 @@ from epigrad_ros.arm.report import report_of
 from epigrad_ros.arm.results import Observations, Prediction, Report
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.scene.regions import Box, Examples, Region, Sphere, Unlearned
-from epigrad_ros.arm.snapshot import Snapshot, snapshot_of
+from epigrad_ros.arm.snapshot import Snapshot
 from epigrad_ros.arm.state import State
 from epigrad_ros.arm.urdf.robot import Robot
 from epigrad_ros.checks import Array

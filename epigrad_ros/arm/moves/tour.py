@@ -49,7 +49,7 @@ class Tour:
         self._wiggles = np.where(np.ptp(shown, axis=1) < 0.01 * self._spans, np.minimum(self._spans, TURN), 0.0) / TURN
         self._reach, self._stand_in, self.is_free = FIRST_REACH, arm, False
         self._back: Array | None = None
-        if not self._wiggles.any() and np.ptp(shown, axis=1).max() < SHORTEST:
+        if self._spans.max() < SHORTEST:
             raise EpigradError("the arm has no range to move in; jog each joint while it is measured, or give limits")
 
     def miss(self, joints: Array, back: Array | None) -> None:
