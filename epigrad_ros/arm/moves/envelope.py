@@ -9,9 +9,10 @@ from epigrad_ros.arm.arm_memory import ArmMemory
 from epigrad_ros.arm.kinematics.transforms import ORIGIN, Z
 from epigrad_ros.checks import Array
 
-SLACK = (
-    0.03  # share of a link's radius by which a gap may be narrower than shown, so that the model's noise is no limit
-)
+SLACK = 0.03  # share of a link's radius by which a gap may be narrower than shown: the model's noise is no limit
+# Links and hands are not round, so a fold that was free may touch once they are turned about their length. Two points
+# that came closer than a share of their distance along the arm stay further apart than shown, by a share of a radius.
+FOLDED, UNROUND = 0.6, 0.15
 STAND = np.array([-3, -2, -1, 1, 2, 3])  # radii along the first axis, where the arm's own stand may be
 
 
@@ -36,7 +37,10 @@ class Envelope:
         own = np.where(is_hand[:, None], np.median(heights, axis=0), heights.min(axis=0))
         self._least_heights = np.minimum(heights.min(axis=(0, 1)) + radii[:, None], own)
         apart = np.pad(radii, (0, len(self._stand)), "maximum")[self._pairs].sum(axis=0)
-        self._least_gaps, self._slack = np.minimum(apart, gaps.min(axis=0)), SLACK * max(radii.max(), 0.1 * arm.size)
+        along = np.r_[0, np.linalg.norm(np.diff(spheres[0, :, :3], axis=0), axis=1).cumsum()]
+        is_folded = gaps.min(axis=0) < FOLDED * np.ptp(np.pad(along, (0, len(self._stand)))[self._pairs], axis=0)
+        safe = np.minimum(gaps.min(axis=0) + is_folded * UNROUND * radii.max(), np.median(gaps, axis=0))
+        self._least_gaps, self._slack = np.minimum(apart, safe), SLACK * max(radii.max(), 0.1 * arm.size)
 
     def clearances(self, joints: Array) -> Array:
         """(N,): the metres by which each row of `joints` (N, n) lies within the envelope; negative outside it."""

@@ -121,6 +121,9 @@ class Tour:
                     self.is_free = int((~_is_trusted(arm, inside)).sum()) <= UNTRUSTED * len(inside)
                     return start + way
                 share *= SHORTER
+        if not _is_trusted(arm, start[None])[0]:  # around here, the model is as good as none
+            self._stand_in = self._arm
+            return self._blended(start)
         raise EpigradError("no move from here is known to be safe; jog the arm into the open, and show it more room")
 
     def _may_be_seen(self, joints: Array) -> Array:
