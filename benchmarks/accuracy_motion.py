@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial import KDTree
 from support import motion_tasks as tasks
+from support.goal_tasks import scribble, unsteady
 from support.motion_tasks import Task
 from support.real_data import DATA
 
@@ -39,6 +41,7 @@ def rows() -> Iterator[Row]:
         yield from _rollouts(case, task)
         yield from _decisions(case, task)
     yield from _family()
+    yield from _unsteady()
     for path in sorted((DATA / "panda_demonstrations").glob("*.npy")):
         runs = np.load(path)[..., [0, 1, 2, 4, 5, 6, 3]] * [0.01, 0.01, 0.01, 1, 1, 1, 1]
         yield from _predictions(path.stem, runs)
@@ -89,6 +92,21 @@ def _family() -> Iterator[Row]:
         worst = min if field in ("on_path", "variation") else max
         value = worst(getattr(score, field) for score in scores)
         yield Row(f"Motion: {name}", "library", f"worst of {len(cases)} varied tasks", value, unit, target=target)
+
+
+def _unsteady() -> Iterator[Row]:
+    """The same shapes with pauses, waits and threefold speeds, and handwritten shapes."""
+    rng, found, strays = np.random.default_rng(0), 0, []
+    for seed, task in enumerate([Task(paths, counts) for paths, counts in FAMILY] * 5):
+        shown, curves = task.demonstrations(seed), KDTree(np.vstack(task.paths(np.linspace(0, 1, 2000))))
+        motion = MotionMemory().learn(unsteady(run, rng, jitter=2e-4) for run in shown)
+        found += len(motion.branches) == len(task.counts)
+        strays.append(curves.query(motion.sample(100))[0].max() / curves.query(shown)[0].max())
+    case = f"{len(strays)} tasks with pauses"
+    yield Row("Motion: right number of branches", "library", case, found, "tasks")
+    yield Row("Motion: furthest from a true path", "library", f"worst of {case}", max(strays), "x shown")
+    whole = sum(len(MotionMemory().learn(scribble(seed)).branches) == 1 for seed in range(100, 200))
+    yield Row("Motion: right number of branches", "library", "100 made-up handwritten shapes", whole, "tasks")
 
 
 def _predictions(case: str, runs: np.ndarray) -> Iterator[Row]:

@@ -1,10 +1,13 @@
-"""`gmr` and the ProMP of `movement_primitives`, set up for the motion tasks. Runs are (count, steps, d)."""
+"""`gmr`, and the ProMP and DMP of `movement_primitives`, set up for the motion tasks. Runs are (count, steps, d)."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 from gmr import GMM
+from movement_primitives.dmp import DMP
 from movement_primitives.promp import ProMP
+from scipy.interpolate import make_interp_spline
 from sklearn.mixture import GaussianMixture
 
 
@@ -86,3 +89,42 @@ def promp_predictions(runs: np.ndarray, beginning: np.ndarray) -> Iterator[np.nd
                     covariance = noise * np.eye(runs.shape[2])
                     conditioned = conditioned.condition_position(beginning[step], covariance, phases[step])
                 yield conditioned.mean_trajectory(phases)[seen:]
+
+
+def promp_to_goals(runs: np.ndarray, goals: np.ndarray) -> Iterator[np.ndarray]:
+    """The mean paths to `goals`, under each of a range of settings."""
+    phases = np.linspace(0, 1, runs.shape[1])
+    for promp in (promp_of(runs, weights) for weights in (10, 20)):
+        for noise in (1e-7, 1e-5, 1e-4, 1e-3):
+            conditioned = (promp.condition_position(goal, noise * np.eye(len(goal)), 1.0) for goal in goals)
+            yield np.array([each.mean_trajectory(phases) for each in conditioned])
+
+
+def dmp_to_goals(runs: np.ndarray, goals: np.ndarray) -> Iterator[np.ndarray]:
+    """The same, by the DMP of the mean run, of the run with the nearest goal, or of the mean of the nearest three."""
+    phases = np.linspace(0, 1, runs.shape[1])
+    for smooth, nearest in itertools.product((False, True), (1, 3, len(runs))):
+        paths = []
+        for goal in goals:
+            run = runs[np.argsort(np.linalg.norm(runs[:, -1] - goal, axis=1))[:nearest]].mean(axis=0)
+            dmp = DMP(len(goal), dt=phases[1], n_weights_per_dim=30, int_dt=phases[1] / 4, smooth_scaling=smooth)
+            dmp.imitate(phases, run)
+            dmp.configure(start_y=runs[:, 0].mean(axis=0), goal_y=goal)
+            times, path = dmp.open_loop()
+            paths.append(make_interp_spline(times, path, k=1)(phases))
+        yield np.array(paths)
+
+
+def gmr_to_goals(runs: np.ndarray, goals: np.ndarray) -> Iterator[np.ndarray]:
+    """The same, from a mixture over the goal and the whole run, and from one over phase, goal and state."""
+    count, steps, columns = runs.shape
+    flat, mean = runs.reshape(count, -1), runs.mean(axis=0).ravel()
+    directions = np.linalg.svd(flat - mean, full_matrices=False)[2][:12]
+    whole = np.hstack([runs[:, -1], (flat - mean) @ directions.T])
+    for components, floor in itertools.product((1, 2, 3, 4, 6, 8, 12), (1e-6, 1e-5, 1e-4, 1e-3)):
+        scores = mixture(whole, components, floor).predict(np.arange(columns), goals)
+        yield (mean + scores @ directions).reshape(len(goals), steps, columns)
+    rows, queries = (np.repeat(ends[:, None], steps, axis=1) for ends in (runs[:, -1], goals))
+    for components in (12, 36):
+        gmm = mixture(with_phase(rows, runs), components, 1e-4)
+        yield gmm.predict(np.arange(columns + 1), with_phase(queries)).reshape(len(goals), steps, columns)

@@ -28,11 +28,15 @@ COUPLED = tuple(
 )
 
 
-def assert_same_motion(motion, released):
+def assert_same_motion(motion, released, file):
     """Nine runs passed at +0.4, three at -0.4, and the four at 0 were unlearned."""
     assert [branch.probability for branch in motion.branches] == released["probabilities"]
     assert [entry.name for entry in motion.unlearned] == ["straight"]
-    np.testing.assert_allclose(motion.sample(4, seed=0)[:, [5, 10]], released["rollouts"], atol=1e-6)
+    paths = np.array([branch.path[[5, 10]] for branch in motion.branches])
+    assert np.abs(paths[:, None] - released["rollouts"]).max(axis=(2, 3)).min(axis=0).max() < 0.05
+    with np.load(file) as stored:
+        name = min(name for name in stored if name.endswith("shown/rows"))
+        np.testing.assert_array_equal(motion.pack()["shown"]["rows"], stored[name])
     rollouts = motion.rollouts(100, seed=0)
     np.testing.assert_allclose(np.sort(rollouts.states[:, 10, 1]), [-0.4] * 25 + [0.4] * 75, atol=0.05)
     np.testing.assert_allclose(rollouts.times[:, -1], 4)
@@ -58,7 +62,7 @@ def test_a_labelled_memory_of_three_stretches_of_a_sine():
 
 
 def test_a_motion_with_an_unlearned_branch():
-    assert_same_motion(MotionMemory.load(FILES / "motion.npz"), ANSWERS["motion"])
+    assert_same_motion(MotionMemory.load(FILES / "motion.npz"), ANSWERS["motion"], FILES / "motion.npz")
 
 
 def test_a_sagging_arm_with_a_changed_tool_and_every_kind_of_place():
@@ -95,5 +99,5 @@ def test_a_nodes_file_with_places_and_motions(tmp_path):
         assert_same_arm(memory, ANSWERS["node"])
         assert (memory.frame, errors(memory, simulated(PAN_AND_LIFT)).mean() < 3e-4) == ("tracker", True)
     assert list(stored.motions) == ["wave", "reach ü"]
-    assert_same_motion(stored.motions["wave"], ANSWERS["node"])
+    assert_same_motion(stored.motions["wave"], ANSWERS["node"], FILES / "node.npz")
     np.testing.assert_allclose(stored.motions["reach ü"].sample(1)[0], np.linspace([0, 0], [1, -0.5], 10), atol=1e-6)

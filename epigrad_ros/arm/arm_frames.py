@@ -38,6 +38,11 @@ class ArmFrames(Stateful):
         wrist = snapshot.frames.usable(BASE)
         return Frame.of(np.linalg.inv(wrist.matrix), wrist.variances)
 
+    def in_own_frame(self, position: ArrayLike, orientation: ArrayLike | None, frame: str | Frame) -> Frame:
+        """A pose that is given in `frame`, in that of the answers."""
+        snapshot, given = self._state.snapshot, Frame.checked(position, orientation)
+        return snapshot.frames.in_own(self._frame_named(snapshot, frame).holding(given))
+
     def set_tool(self, name: str, position: ArrayLike, orientation: ArrayLike | None = None, parent: str = "") -> Frame:
         """Name a tip at `position` (3,), with axes turned by `orientation` (4,), in the measured pose or in the tool
         `parent`."""

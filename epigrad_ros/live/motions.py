@@ -1,14 +1,11 @@
-"""Named motions beside an arm: what their columns mean, and rollouts that the arm may really make."""
+"""Named motions beside an arm, and what their columns mean."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from epigrad_ros.arm import ArmMemory, JointKind
-from epigrad_ros.arm.moves.move import Move
-from epigrad_ros.arm.moves.timing import timed
+from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.files.node_store import MAX_MOTIONS
@@ -17,9 +14,6 @@ from epigrad_ros.motion import Demonstration, MotionMemory
 
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 POSITION = POSE[:3]
-MAX_ROLLOUTS = 256  # tried for one trajectory: a branch taken 3% of the time is missed once in 2,000 calls
-SEARCH_TIME = 2.0  # seconds after which no further rollout is tried
-TURN = 2 * np.pi
 
 
 def columns_of(motion: MotionMemory) -> tuple[str, ...]:
@@ -67,45 +61,29 @@ def forget(known: Knowledge, name: str) -> str:
 
 def current_state(state: NodeState, motion: MotionMemory, expected: Array | None) -> Array:
     """(columns,): where the arm is now, in the motion's terms. Continuous joints are on the turn nearest `expected`."""
-    known, columns = state.known, columns_of(motion)
+    known = state.known
+    return state_at(known, motion, state.current_joints(joints_read(known, motion)), expected)
+
+
+def state_at(known: Knowledge, motion: MotionMemory, joints: Array, expected: Array | None) -> Array:
+    """The same for `joints` in the order of `joints_read`."""
+    columns = columns_of(motion)
     if is_tool_pose(known.arm, columns):
-        arm = known.require_arm()
-        tool = arm.predict(state.current_joints(arm.joint_names))
+        tool = known.require_arm().predict(joints)
         if not motion.poses:
             return tool.position
         if tool.orientation is None:
             raise EpigradError("the motion has orientations, but the arm's memory learned positions only")
         return np.concatenate([tool.position, tool.orientation])
-    joints = state.current_joints(columns)
     if known.arm is None or not (continuous := _continuous(known.arm, columns)).any():
         return joints
     return joints + _turns(continuous, joints, motion.branches[0].path[0] if expected is None else expected)
 
 
-def sample_move(state: NodeState, motion: MotionMemory, seed: int | None, start: Array | None) -> Move:
-    """A timed rollout that keeps within the limits and out of what is unlearned, also on the way from `start`.
-
-    It and `start` (n,) are in the order of `joints_moved`. Without a start, the first point is given as long as
-    half a turn of a joint takes.
-    """
-    arm, limits = state.known.arm, state.move_limits(joints_moved(state.known, motion))
-    allows = arm.allows_path if arm else lambda _: True
-    deadline, cause = time.monotonic() + SEARCH_TIME, ""
-    seeds, tried = np.random.default_rng(seed), 0
-    while tried < MAX_ROLLOUTS and time.monotonic() < deadline:
-        rollout = motion.rollouts(seed=int(seeds.integers(2**63)))
-        states, tried = rollout.states[0], tried + 1
-        joints = _joint_path(state.known, columns_of(motion), states, start)
-        if isinstance(joints, str):
-            cause = joints
-        elif not allows(joints if start is None else np.vstack([start, joints])):
-            cause = "it, or the way to its start, leaves the joint limits or enters an unlearned place"
-        else:
-            times = None if rollout.times is None else rollout.times[0]
-            move = timed(np.vstack([joints[0] if start is None else start, joints]), limits, allows, times)
-            delay = 1.5 * np.pi / limits.speeds.min() * (start is None)
-            return replace(move, times=np.r_[0, move.times[1:] + delay])
-    raise EpigradError(f"the arm can make none of {tried} rollouts; the last: {cause}")
+def joints_read(known: Knowledge, motion: MotionMemory) -> tuple[str, ...]:
+    """The joints that decide a state of this motion."""
+    columns = columns_of(motion)
+    return known.require_arm().joint_names if is_tool_pose(known.arm, columns) else columns
 
 
 def joints_moved(known: Knowledge, motion: MotionMemory) -> tuple[str, ...]:
@@ -114,7 +92,7 @@ def joints_moved(known: Knowledge, motion: MotionMemory) -> tuple[str, ...]:
     return known.require_arm().joint_names if known.arm or is_tool_pose(None, columns) else columns
 
 
-def _joint_path(known: Knowledge, columns: Sequence[str], states: Array, start: Array | None) -> Array | str:
+def joint_path(known: Knowledge, columns: Sequence[str], states: Array, start: Array | None) -> Array | str:
     """The joints that go through a rollout's `states`, or why there are none."""
     if (arm := known.arm) is None:
         return states

@@ -3,11 +3,16 @@
 import contextlib
 from collections.abc import Mapping
 
+import numpy as np
+
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
-from epigrad_ros.live.motions import current_state
+from epigrad_ros.live.motions import current_state, joints_read
+from epigrad_ros.live.rollouts import free_from
 from epigrad_ros.live.state import NodeState
 from epigrad_ros.motion import MotionMemory, NextState
+
+HELD = 0.02  # rad or m; when a joint that is not the motion's has moved this far, its branches are checked again
 
 
 class _FollowedMotion:
@@ -15,15 +20,28 @@ class _FollowedMotion:
         self.name, self.motion = name, motion
         self._follower = motion.follow()
         self._expected: Array | None = None
+        self._checked: tuple[object, ...] = ()
+        self._free_from = np.empty(0)
 
     def update(self, state: NodeState, now: float) -> NextState | None:
-        """`None` if the joints are unknown or stale, or no branch is left."""
+        """`None` if the joints are unknown or stale, or no branch is left that is free."""
         with contextlib.suppress(EpigradError):
             observed = current_state(state, self.motion, self._expected)
-            ahead = self._follower.update(observed, now, state.settings.next_state_samples)
+            blocked = np.flatnonzero(self._follower.phase < self._free_phases(state))
+            ahead = self._follower.update(observed, now, state.settings.next_state_samples, avoid=blocked)
             self._expected = observed if ahead.familiar else None
             return ahead
         return None
+
+    def _free_phases(self, state: NodeState) -> Array:
+        known, arm = state.known, state.known.arm
+        if arm is None or not arm.unlearned:
+            return np.empty(0)
+        here = state.current_joints(arm.joint_names)
+        others = here[~np.isin(arm.joint_names, joints_read(known, self.motion))]
+        if (case := (arm, arm.revision, self.motion.revision, *np.round(others / HELD))) != self._checked:
+            self._free_from, self._checked = free_from(known, self.motion, here), case
+        return self._free_from
 
 
 class MotionTracker:

@@ -1,6 +1,7 @@
 """Where each branch runs at each phase: which branch observed states speak for, and whether they are familiar."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
@@ -8,6 +9,7 @@ from scipy.special import chdtri
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import inlined, kernel
 from epigrad_ros.motion.branches import FINEST, tolerance
+from epigrad_ros.motion.demonstrations import align_signs
 
 CELLS = 101
 PHASES = np.linspace(0, 1, CELLS)
@@ -16,6 +18,7 @@ LONGEST_MEMORY = 20.0  # nats: what is past rules a branch out, unless the prese
 APART = 2.0  # standard deviations; branches closer than this are in one place, and share their evidence
 RARE = 1e-4  # the chance that a state of a branch is unfamiliar, were its covariance known
 SLACK = 0.04  # of the motion's extent: a state this close is familiar; thrice as far with one run shown
+MATCHING = 0.015  # of the motion: how well the phases of aligned runs agree
 FARTHEST = 1e6  # extents; further is no different, and would overflow
 
 
@@ -50,10 +53,12 @@ class Corridors:
     poses: bool
 
     @classmethod
-    def of(cls, paths: Array, covariances: Array, counts: Array, extent: float, poses: bool) -> "Corridors":
+    def of(
+        cls, paths: Array, covariances: Array, counts: Array, extent: float, poses: bool, is_aligned: bool
+    ) -> "Corridors":
         """`covariances` is (branches, knots, d, d), from `counts` demonstrations of each."""
         means, columns = _at_cells(paths), paths.shape[2]
-        floor = tolerance(np.gradient(means, PHASES, axis=0), FINEST * extent, 0.5 / CELLS)
+        floor = tolerance(np.gradient(means, PHASES, axis=0), FINEST * extent, MATCHING if is_aligned else 0.5 / CELLS)
         spreads = _at_cells(covariances)
         whiteners, widths = np.linalg.inv(np.linalg.cholesky(spreads + floor)), np.sqrt(np.einsum("cbii->cb", spreads))
         heights = np.log(np.diagonal(whiteners, axis1=2, axis2=3)).sum(axis=2)
@@ -65,6 +70,19 @@ class Corridors:
         radii = np.sqrt(chdtri(columns, RARE) * (1 + 6 / (counts + 1)))
         slack = float(SLACK * (1 + 2 / counts.sum()) * extent)
         return cls(paths, np.ascontiguousarray(whiteners), heights, together, widths, radii, slack, extent, poses)
+
+    @cached_property
+    def at_cells(self) -> Array:
+        """(branches, cells, d)"""
+        return _at_cells(self.paths).swapaxes(0, 1)
+
+    def like_paths(self, states: Array) -> Array:
+        """A copy of successive `states` (n, d) within reach of the paths, and with their sign of a quaternion."""
+        states = np.clip(states, self.paths[0, 0] - FARTHEST * self.extent, self.paths[0, 0] + FARTHEST * self.extent)
+        if self.poses:
+            shown = self.at_cells[:, :, 3:].reshape(-1, 4) if len(states) == 1 else self.paths[:, 0, 3:]
+            align_signs(states[:, 3:], shown[np.abs(shown @ states[0, 3:]).argmax()])
+        return np.ascontiguousarray(states)
 
     def fit(self, phases: Array, states: Array) -> Fit:
         arrays = self.paths, self.whiteners, self.heights, self.together, self.radii

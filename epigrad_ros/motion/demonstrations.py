@@ -24,6 +24,7 @@ DENSE = 16  # rows for each one wanted: straight lines between them are then as 
 MAX_VALUE = 1e30  # beyond this, products of squares overflow
 SAME_STAMP = 1e-12  # of the duration: closer stamps differ by rounding
 POSE_COLUMNS = 7
+QUATERNION_WEIGHT = 0.3  # metres: a turn counts as far as it moves a point 15 cm from the axis
 UNIT_SLACK = 5e-3  # a quaternion written with three decimals is within this of unit length
 
 
@@ -66,6 +67,11 @@ class Shown:
         """The median length."""
         return sorted(map(len, self.runs))[len(self.runs) // 2] if self.runs else 0
 
+    @property
+    def weights(self) -> Array:
+        """(d,): what each column counts for in the length of a path."""
+        return np.repeat([1, QUATERNION_WEIGHT], [3, 4]) if self.poses else np.ones(self.columns or 0)
+
     def stack(self) -> Array:
         """All runs at one length: (demonstrations, steps, d)."""
         steps = self.steps
@@ -97,7 +103,7 @@ class Shown:
         order = self._order(label, _names(label, item.joint_names), states.shape[1])
         states = self.states(label, checks.finite(label, states)[:, order])
         if self.poses:
-            _align_signs(states[:, 3:], (self.runs[0] if self.runs else states)[0, 3:].copy())
+            align_signs(states[:, 3:], (self.runs[0] if self.runs else states)[0, 3:].copy())
         if item.times is None:
             run, duration = resample(states, min(len(states), MAX_STEPS)), np.nan
         else:
@@ -193,7 +199,7 @@ def _holds_poses(item: Demonstration) -> bool:
     return bool(np.all(np.abs(np.hypot.reduce(states[:, 3:], axis=1) - 1) < UNIT_SLACK))
 
 
-def _align_signs(quaternions: Array, reference: Array) -> None:
+def align_signs(quaternions: Array, reference: Array) -> None:
     """Choose between q and −q, in place, so that each row is near the one before and the first near `reference`."""
     before = np.vstack([reference, quaternions[:-1]])
     quaternions *= np.cumprod(np.where(np.sum(before * quaternions, axis=1) < 0, -1, 1))[:, None]

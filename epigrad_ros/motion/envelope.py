@@ -9,12 +9,16 @@ DEVIATION, SPEED, ACCELERATION = range(3)
 ALLOWED = np.array([[1.2], [1.3], [1.3]])  # times the demonstrations' peak of each
 
 
-def limits_of(runs: Array, deviations: Array) -> Array:
-    """The greatest deviation, step and change of step that a rollout may have: in each column, and in length."""
+def limits_of(runs: Array, deviations: Array, quantile: float) -> Array:
+    """The greatest deviation, step and change of step that a rollout may have: in each column, and in length.
+
+    The last two go by this `quantile` of the runs' peaks.
+    """
     peaks = np.zeros((3, runs.shape[2] + 1))
     for order, values in enumerate((deviations, np.diff(runs, axis=1), np.diff(runs, 2, axis=1))):
-        peaks[order, :-1] = np.abs(values).max(axis=(0, 1), initial=0)
-        peaks[order, -1] = np.sqrt(np.einsum("nti,nti->nt", values, values).max(initial=0))
+        lengths = np.sqrt(np.einsum("nti,nti->nt", values, values).max(axis=1, initial=0))
+        own = np.column_stack([np.abs(values).max(axis=1, initial=0), lengths])
+        peaks[order] = np.quantile(own, 1 if order == DEVIATION else quantile, axis=0)
     return ALLOWED * peaks
 
 

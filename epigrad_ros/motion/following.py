@@ -1,6 +1,6 @@
 """Follow a running motion from live states: estimate its phase, and keep the branch that it took."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,12 +49,14 @@ class Follower:
         self._deficits = np.empty((0, 0))
         self._trail: dict[int, tuple[float, Array]] = {}
 
-    def update(self, state: ArrayLike, time: float | None = None, count: int = 1) -> NextState:
-        """Take in the `state` at `time` (s), and give the next one.
+    def update(
+        self, state: ArrayLike, time: float | None = None, count: int = 1, *, avoid: Iterable[int] = ()
+    ) -> NextState:
+        """Take in the `state` at `time` (s), and give the next one, on a branch that is not to `avoid`.
 
         Without a time, or if no demonstration had stamps, each call counts as one step of the motion.
         """
-        current = self._current()
+        current = self._current().avoiding(avoid)
         model = current.model
         row = checks.table("state", model.shown.states("state", state), rows=1)
         count = checks.whole("count", count, 0, MAX_SAMPLES)

@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 from epigrad_ros import archive, checks
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.motion.continuation import Beginning
 from epigrad_ros.motion.demonstrations import MAX_ROWS, Shown, normalise_poses
 from epigrad_ros.motion.following import MAX_SAMPLES, Follower
 from epigrad_ros.motion.model import Model, fit_model
 from epigrad_ros.motion.records import Branch, Demonstration, NextState, Rollouts, Unlearned
 from epigrad_ros.motion.rollouts import roll_out
 from epigrad_ros.motion.state import State
+from epigrad_ros.motion.waypoints import Waypoints
 from epigrad_ros.saving import Inventory, Saveable
 from epigrad_ros.writing import FilePath
 
@@ -29,7 +31,7 @@ MAX_SEED = 2**63 - 1
 class MotionMemory(Saveable):
     """Learns the branches of one motion and how often each is taken, and produces new motions like them.
 
-    Time is the phase, from 0 at a demonstration's first state to 1 at its last. Every method is thread-safe: a change
+    Time is the phase, from 0 at the first state to 1 at the last. Every method is thread-safe: a change
     builds a new immutable state and swaps it in, so a query never waits. Fits run in `executor` if one is given.
     """
 
@@ -89,7 +91,8 @@ class MotionMemory(Saveable):
         """Commonest first. More demonstrations may change their order."""
         if (state := self._state) is None:
             return ()
-        model, paths = state.model, state.model.corridors.paths.copy()
+        model = state.model
+        paths = np.array([model.path(branch, model.shown.steps) for branch in range(len(model.members))])
         if model.shown.poses:
             normalise_poses(paths)
         return tuple(
@@ -147,8 +150,8 @@ class MotionMemory(Saveable):
         `observed` is the state (d,) at `phase`, or all states (n, d) at even times from 0 to `phase`. Only such a
         history tells the branches apart where they cross or have merged.
         """
-        state, phase = self._current(), _phase(phase)
-        history = state.model.shown.states("observed", observed)
+        state = self._current()
+        phase, history = state.model.in_step(_phase(phase), state.model.shown.states("observed", observed))
         count = checks.whole("count", count, 0, MAX_SAMPLES)
         fit, against, known = state.observe(phase, history)
         return state.next_state(phase, fit.distances[0], against, known, count, self._stream(seed))
@@ -163,29 +166,31 @@ class MotionMemory(Saveable):
         beginning: ArrayLike | None = None,
         phase: float | None = None,
         *,
+        start: ArrayLike | None = None,
+        via: ArrayLike | None = None,
+        goal: ArrayLike | None = None,
+        avoid: Iterable[int] = (),
         steps: int | None = None,
         seed: int | None = None,
     ) -> Rollouts:
         """`count` new motions of `steps` states each, with the branch that each takes and its times.
 
-        They open with `beginning`, observed states (n, d) at even times from 0 to `phase`. Without a phase, row `i`
-        is step `i` of the motion. Without a `seed`, successive calls go on in the stream of the memory's own.
+        Args:
+            beginning: Observed states (n, d) that they open with, at even times from 0 to `phase`. Without a phase,
+                row `i` is step `i` of the motion.
+            start, via, goal: A state (d,), a list of states in their order, and a state, which they pass through. For
+                a motion of poses, a position (3,) leaves the orientation free.
+            avoid: Branches that are not taken, by their index.
+            seed: Without one, successive calls go on in the stream of the memory's own.
         """
-        state = self._current()
+        state = self._current().avoiding(avoid)
         _, own_steps, columns = state.model.corridors.paths.shape
         steps = own_steps if steps is None else checks.whole("steps", steps, 2, MAX_ROWS)
         count = checks.whole("count", count, 0, MAX_ANSWER // (max(steps, own_steps) * columns))
-        if beginning is None:
-            if phase is not None:
-                raise EpigradError("a phase was given without a beginning; expected both, or neither")
-            return roll_out(state, count, steps, None, 0.0, self._stream(seed))
-        rows = state.model.shown.states("beginning", beginning)
-        if phase is None and len(rows) > own_steps:
-            raise EpigradError(
-                f"beginning has {len(rows)} states and the motion {own_steps}; give the phase it ends at"
-            )
-        phase = (len(rows) - 1) / (own_steps - 1) if phase is None else _phase(phase)
-        return roll_out(state, count, steps, rows, phase, self._stream(seed))
+        if beginning is not None and start is not None:
+            raise EpigradError("both a beginning and a start were given; expected at most one")
+        waypoints = Waypoints.checked(state.model.shown, start, via, goal)
+        return roll_out(state, count, steps, _beginning(state, beginning, phase), waypoints, self._stream(seed))
 
     def sample(
         self, count: int = 1, beginning: ArrayLike | None = None, phase: float | None = None, **options: Any
@@ -248,6 +253,17 @@ class MotionMemory(Saveable):
         return self._rng if seed is None else np.random.default_rng(checks.whole("seed", seed, 0, MAX_SEED))
 
 
+def _beginning(state: State, states: ArrayLike | None, phase: float | None) -> Beginning | None:
+    if states is None:
+        if phase is not None:
+            raise EpigradError("a phase was given without a beginning; expected both, or neither")
+        return None
+    rows, steps = state.model.shown.states("beginning", states), state.model.shown.steps
+    if phase is None and len(rows) > steps:
+        raise EpigradError(f"beginning has {len(rows)} states and the motion {steps}; give the phase it ends at")
+    return Beginning.accepted(state, rows, (len(rows) - 1) / (steps - 1) if phase is None else _phase(phase))
+
+
 def _phase(value: float) -> float:
     phase = checks.numbers("phase", value)
     if phase.shape != () or not -1e-9 <= float(phase) <= 1 + 1e-9:
@@ -257,6 +273,7 @@ def _phase(value: float) -> float:
 
 def compile_kernels() -> None:
     """Compile, or load from the cache, every kernel that a motion uses, so that no later call has to."""
-    motion = MotionMemory().learn([np.linspace([0.0], [1.0], 4)])
-    motion.sample()
-    motion.follow().update([0.0])
+    ramp = np.linspace([0.0, 0.0], [1.0, 2.0], 12)
+    motion = MotionMemory().learn([ramp, np.vstack([ramp, ramp[[-1] * 12]])])  # a wait, so that they are aligned
+    motion.sample(goal=ramp[-1])
+    motion.follow().update(ramp[0])

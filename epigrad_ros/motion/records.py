@@ -50,11 +50,15 @@ class NextState:
 
 @dataclass(frozen=True)
 class Rollouts:
-    """New motions: `states` (count, steps, d), the branch of each, and `times` (count, steps) if any were shown."""
+    """New motions: `states` (count, steps, d), the branch of each, and `times` (count, steps) if any were shown.
+
+    One is not `familiar` (count,) if it had to be deformed to waypoints far from those of its branch's demonstrations.
+    """
 
     states: Array
     branches: Array
     times: Array | None
+    familiar: Array
 
 
 @dataclass(frozen=True)

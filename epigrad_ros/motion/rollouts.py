@@ -1,53 +1,95 @@
 """Whole motions: choose a branch for each, keep it, and recall one next state after another."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
-from epigrad_ros.errors import EpigradError
-from epigrad_ros.motion.demonstrations import interpolate, normalise_poses, resample
-from epigrad_ros.motion.envelope import confine
+from epigrad_ros.motion.continuation import Beginning
+from epigrad_ros.motion.demonstrations import normalise_poses
+from epigrad_ros.motion.envelope import ALLOWED, DEVIATION, confine
+from epigrad_ros.motion.goals import GoalMemory, evidence
+from epigrad_ros.motion.local import LocalMemories
 from epigrad_ros.motion.model import Model
 from epigrad_ros.motion.records import Rollouts
-from epigrad_ros.motion.state import RETURN, STRANGE, State
+from epigrad_ros.motion.retiming import at_phases
+from epigrad_ros.motion.state import State
+from epigrad_ros.motion.waypoints import Waypoints, deformed
 
-CHUNK = 1_000_000  # numbers worked on at a time, so that memory does not grow beyond the answer
-RULED_OUT = 6.0  # nats against every open branch, beside an unlearned one
+CHUNK = 500_000  # numbers worked on at a time, so that memory does not grow beyond the answer
+
+
+@dataclass(frozen=True)
+class _Passage:
+    """Waypoints on one branch: their `states` (c, d), at `rows` (c,) of its `path` in time and near `knots` (c,)."""
+
+    path: Array
+    rows: Array
+    knots: Array
+    states: Array
+
+    @classmethod
+    def of(cls, model: Model, branch: int, steps: int, waypoints: Waypoints, first: int) -> "_Passage":
+        path = model.path(branch, steps)
+        rows, states = waypoints.on(path, first)
+        return cls(path, rows, np.round(model.phases(branch, steps)[rows] * (model.knots - 1)).astype(int), states)
+
+    def offsets(self, runs: Array) -> Array:
+        """(N, k): from the waypoints to `runs` (N, knots, d)."""
+        return (runs[:, self.knots] - self.states)[:, ~np.isnan(self.states)]
+
+    def memory(self, model: Model, branch: int) -> tuple[GoalMemory, Array]:
+        """The branch's memory for such waypoints, and their values (1, k). Of several at one knot, the last counts."""
+        last = np.diff(self.knots, append=-1) != 0
+        given = ~np.isnan(self.states[last])
+        return model.goal_memory(branch, self.knots[last], given), self.states[last][given][None]
 
 
 def roll_out(
-    state: State, count: int, steps: int, beginning: Array | None, phase: float, rng: np.random.Generator
+    state: State,
+    count: int,
+    steps: int,
+    beginning: Beginning | None,
+    waypoints: Waypoints | None,
+    rng: np.random.Generator,
 ) -> Rollouts:
-    """`count` motions of `steps` states. They open with `beginning`, which is even in time from 0 to `phase`."""
-    model = state.model
+    """`count` motions of `steps` states, which open with any `beginning` and pass through any `waypoints`."""
+    model, first = state.model, beginning.last_row(steps) if beginning else 0
     branches, own_steps, columns = model.corridors.paths.shape
-    against, known = np.zeros(branches), np.empty((branches, 0))
-    if beginning is not None:
-        against, known = _accepted(state, beginning, phase)
-    taken = _draw_branches(state.probabilities(against), count, rng)
+    against = beginning.against if beginning else np.zeros(branches)
     states, at_once = np.empty((count, steps, columns)), max(CHUNK // (max(steps, own_steps) * columns), 1)
     with one_thread():
+        passages = [_Passage.of(model, branch, steps, waypoints, first) for branch in range(branches) if waypoints]
+        if len(passages) > 1:
+            offsets = [passage.offsets(model.runs[own]) for passage, own in zip(passages, model.members, strict=True)]
+            against = against + evidence(offsets, model.corridors.slack)
+        taken, familiar = _draw_branches(state.probabilities(against), count, rng), np.ones(count, bool)
         for branch in np.unique(taken):
-            rows = np.flatnonzero(taken == branch)
-            opening = _opening(model, branch, beginning, phase)
+            rows, passage = np.flatnonzero(taken == branch), passages[branch] if passages else None
             for chunk in np.split(rows, range(at_once, len(rows), at_once)):
-                runs = _continuations(model, branch, opening, known[branch], phase, len(chunk), rng)
-                states[chunk] = runs if steps == own_steps else resample(runs.swapaxes(0, 1), steps).swapaxes(0, 1)
+                if beginning:
+                    runs = beginning.continued(model, branch, len(chunk), rng)
+                else:
+                    runs = _whole(model, branch, passage, len(chunk), rng)
+                runs = _at_steps(runs, steps)
+                states[chunk] = deformed(runs, passage.path, passage.rows, passage.states, first) if passage else runs
+            if passage:
+                memory, values = passage.memory(model, branch)
+                familiar[rows] = memory.recall(values)[1][0] <= model.corridors.slack
     if model.shown.poses:
         normalise_poses(states)
-    timed = not np.isnan(model.durations[0])
-    return Rollouts(states, taken, np.outer(model.durations[taken], np.linspace(0, 1, steps)) if timed else None)
+    times = (
+        None
+        if np.isnan(model.durations[0])
+        else np.outer(_durations(model, beginning)[taken], np.linspace(0, 1, steps))
+    )
+    return Rollouts(states, taken, times, familiar)
 
 
-def _accepted(state: State, beginning: Array, phase: float) -> tuple[Array, Array]:
-    """The evidence and the known deviations of a beginning that an open branch can go on from."""
-    fit, against, known = state.observe(phase, beginning)
-    likely = np.flatnonzero(state.probabilities(against))
-    if against[likely].min() > against.min() + RULED_OUT and fit.distances[0].min() <= STRANGE:
-        raise EpigradError("the beginning has taken a branch that was unlearned; lift that, or begin elsewhere")
-    if fit.distances[0, likely].min() > STRANGE:
-        raise EpigradError(f"the beginning ends far from where any demonstration was at phase {phase:.3g}")
-    return against, known
+def _durations(model: Model, beginning: Beginning | None) -> Array:
+    """A beginning is timed as the demonstrations were, with their pauses."""
+    return model.durations * (model.timing.stretches if beginning and model.timing else 1)
 
 
 def _draw_branches(probabilities: Array, count: int, rng: np.random.Generator) -> Array:
@@ -57,60 +99,40 @@ def _draw_branches(probabilities: Array, count: int, rng: np.random.Generator) -
     return rng.permutation(possible[np.searchsorted(edges, (np.arange(count) + rng.random()) / count)])
 
 
-def _opening(model: Model, branch: int, beginning: Array | None, phase: float) -> Array:
-    """The deviations of `beginning` from the branch, at the motion's steps up to `phase`."""
-    _, steps, columns = model.corridors.paths.shape
-    if beginning is None:
-        return np.empty((0, columns))
-    observed = model.corridors.fit(np.linspace(0, phase, len(beginning)), beginning).deviations[:, branch]
-    covered = int(phase * (steps - 1) + 1e-9) + 1
-    if len(beginning) == 1 or phase == 0:
-        return np.tile(observed[-1], (covered, 1))
-    return interpolate(observed, np.arange(covered) * ((len(beginning) - 1) / (phase * (steps - 1))))
+def _whole(model: Model, branch: int, passage: _Passage | None, count: int, rng: np.random.Generator) -> Array:
+    """(count, steps, d): runs from start to end, at the motion's own steps and even in time.
+
+    Where the path depends on the goal in a curved way, a Gaussian would leave that curve. So each run draws a goal.
+    """
+    path, timing = model.corridors.paths[branch], model.timing
+    if passage:
+        runs = _recalled(model, branch, *passage.memory(model, branch), count, rng)
+        return at_phases(runs, model.phases(branch, len(path))[None]) if timing else runs
+    last, given = np.array([model.knots - 1]), np.ones((1, path.shape[1]), bool)
+    if model.ends_matter[branch] and (memory := model.goal_memory(branch, last, given)).is_curved:
+        goals = memory.drawn(count, rng)
+        runs = deformed(
+            _recalled(model, branch, memory, goals, count, rng), path, np.array([len(path) - 1]), goals[:, None]
+        )
+    else:
+        runs = _varied(path, model.memories[branch], model.limits[branch], count, rng)
+    return at_phases(runs, timing.drawn(branch, count, len(path), rng)) if timing else runs
 
 
-def _continuations(
-    model: Model, branch: int, opening: Array, known: Array, phase: float, count: int, rng: np.random.Generator
+def _recalled(
+    model: Model, branch: int, memory: GoalMemory, values: Array, count: int, rng: np.random.Generator
 ) -> Array:
-    """`count` runs on one branch, at the motion's own steps. An extra first one, with no noise, is the expected run."""
-    path, memories, knot = model.corridors.paths[branch], model.memories[branch], model.knot_at(phase)
-    if len(opening) == len(path):
-        return np.tile(path + opening, (count, 1, 1))
-    believed = _believed(model, branch, known, knot, count + 1, rng) if len(known) else np.empty((count + 1, 0))
-    at_knots = memories.roll(knot, believed, rng)
-    progress = (np.linspace(0, 1, len(path))[len(opening) :] - phase) / (1 - phase)
-    knots_left = at_knots.shape[1] - 1
-    deviations = np.empty((count + 1, *path.shape))
-    deviations[:, : len(opening)] = opening
-    deviations[:, len(opening) :] = interpolate(np.eye(knots_left + 1), progress * knots_left) @ at_knots
-    if len(known):
-        span = min(knots_left, 1 + 2 * RETURN * (model.knots - 1))
-        excess = (known - believed)[:, : 2 * path.shape[1]].reshape(count + 1, -1, path.shape[1])
-        deviations[:, len(opening) :] += _fades(progress * knots_left, span)[:, : excess.shape[1]] @ excess
-    variations = deviations[1:] - deviations[0]
-    confine(path + deviations[0], deviations[0], variations, model.limits[branch])
-    return variations
+    """Runs for waypoints of these `values` (1 or count, k), still to be deformed to them."""
+    path, limits = model.corridors.paths[branch], model.limits[branch].copy()
+    limits[DEVIATION] = ALLOWED[DEVIATION] * memory.widest
+    return _varied(path, memory.variation, limits, count, rng) + _at_steps(memory.recall(values)[0], len(path))
 
 
-def _believed(model: Model, branch: int, known: Array, knot: int, count: int, rng: np.random.Generator) -> Array:
-    """How much of what is `known` each of `count` runs carries on from. The rest fades.
-
-    A few demonstrations overstate what the present says about the far future, and most of all what its step and trail
-    add. So these are drawn towards what is expected without them, and noise makes up for the spread that is lost.
-    """
-    memories, columns, shown = model.memories[branch], model.corridors.paths.shape[2], len(model.members[branch])
-    trust, usual = shown / (shown + columns), memories.recall(knot, known).usual
-    parts = memories.recall(knot, usual[:columns]).parts
-    parts[: len(usual)] += trust * (usual - parts[: len(usual)])
-    kept = (1 + trust) / 2
-    noise = memories.draw(knot, np.empty((count, 0)), rng)
-    return kept * parts[: len(known)] + np.sqrt(1 - kept**2) * noise[:, : len(known)]
+def _varied(path: Array, memories: LocalMemories, limits: Array, count: int, rng: np.random.Generator) -> Array:
+    runs = _at_steps(memories.roll(0, np.empty((count + 1, 0)), rng)[1:], len(path))
+    confine(path, np.zeros_like(path), runs, limits)
+    return runs
 
 
-def _fades(knots: Array, span: float) -> Array:
-    """What is left after `knots` of a deviation and of a step, each brought smoothly to rest within `span` knots.
-
-    The step fades sooner: carried on, a little noise in it would swing the motion wide.
-    """
-    share = np.minimum(knots / span, 1)
-    return np.column_stack([1 - share**2 * (3 - 2 * share), knots * np.maximum(1 - knots / max(span / 4, 1), 0) ** 2])
+def _at_steps(runs: Array, steps: int) -> Array:
+    return runs if runs.shape[1] == steps else at_phases(runs, np.linspace(0, 1, steps)[None])

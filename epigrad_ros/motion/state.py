@@ -1,10 +1,12 @@
 """A model together with what was unlearned from it, and the next state that the two give."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from epigrad_ros import checks
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.motion.corridors import Fit, remembered
@@ -12,10 +14,12 @@ from epigrad_ros.motion.demonstrations import normalise_poses, resample
 from epigrad_ros.motion.local import recent_parts
 from epigrad_ros.motion.model import Model
 from epigrad_ros.motion.records import Mode, NextState
+from epigrad_ros.motion.retiming import located
 
 LEAST_PROBABLE = 1e-4  # a mode below this is left out
 RETURN = 0.25  # of the motion: about how long an unusual deviation takes to fade
 STRANGE = 3.0  # times the edge of the familiar: a run that goes further is none of the branch's
+WHOLE = 0.85  # the phase that an example at another pace must reach
 CLEARLY_NEARER = 0.5  # an example counts for a branch if it is at most this share as far from it as the next one is
 
 
@@ -28,6 +32,14 @@ class State:
 
     model: Model
     unlearned: tuple[tuple[str, Array], ...] = ()
+    avoided: tuple[int, ...] = ()
+
+    def avoiding(self, branches: Iterable[int]) -> "State":
+        """The state for one query, in which these branches are not taken."""
+        if not np.iterable(branches):
+            raise EpigradError(f"avoid is {branches!r}; expected a list of branches, by their index")
+        avoided = tuple(checks.whole("a branch to avoid", each, 0, len(self.model.members) - 1) for each in branches)
+        return replace(self, avoided=avoided) if avoided else self
 
     def branches_of(self, demonstrations: Array) -> tuple[int, ...]:
         return tuple(index for index, own in enumerate(self.model.members) if np.isin(own, demonstrations).any())
@@ -37,6 +49,7 @@ class State:
         """The probability of each branch before anything is observed. All are zero if all are unlearned."""
         counts = np.array([len(own) for own in self.model.members])
         counts[[branch for _, demonstrations in self.unlearned for branch in self.branches_of(demonstrations)]] = 0
+        counts[list(self.avoided)] = 0
         return counts / max(counts.sum(), 1)
 
     @cached_property
@@ -45,6 +58,8 @@ class State:
 
     def probabilities(self, against: Array) -> Array:
         """The probability of each branch, given the evidence `against` it in nats."""
+        if len(self.open) == 0 and self.avoided:
+            raise EpigradError("every branch of this motion is unlearned or to be avoided")
         if len(self.open) == 0:
             names = ", ".join(name for name, _ in self.unlearned)
             raise EpigradError(f"every branch of this motion is unlearned; teach another, or lift one of: {names}")
@@ -100,7 +115,7 @@ class State:
 
     def like(self, example: Array) -> Array:
         """The demonstrations on the branch that `example` takes, and on any other that it fits just as well."""
-        against, furthest, lengths = self._compare(example)
+        against, furthest, lengths = self._nearest(example)
         best = int(against.argmin())
         rivals = np.delete(lengths, best)
         fits = furthest[best] <= 1 or np.flatnonzero(furthest <= STRANGE).tolist() == [best]
@@ -113,16 +128,24 @@ class State:
         unlearned = dict(self.unlearned)
         for own, path in zip(model.members, model.corridors.paths, strict=True):
             if unlearned and own.min() >= len(self.model.shown.runs):
-                against, furthest, _ = self._compare(path)
+                against, furthest, _ = self._nearest(path)
                 best = int(against.argmin())
                 for name, demonstrations in self.unlearned:
                     if furthest[best] <= 1 and best in self.branches_of(demonstrations):
                         unlearned[name] = np.union1d(unlearned[name], own)
         return State(model, tuple(unlearned.items()))
 
-    def _compare(self, run: Array) -> tuple[Array, Array, Array]:
-        """For each branch: the mean evidence of a whole `run` against it, its greatest distance, and its plain one."""
+    def _nearest(self, run: Array) -> tuple[Array, Array, Array]:
+        """`_compare` for a whole `run`, by its clock or brought into step, whichever comes nearer to a branch."""
+        phase, in_step = located(self.model.corridors, self.model.shown.weights, 1.0, run)
+        by_clock = self._compare(run, 1.0)
+        if phase < WHOLE or by_clock[1].min() <= 1:
+            return by_clock
+        return min(by_clock, self._compare(in_step, phase), key=lambda each: each[1].min())
+
+    def _compare(self, run: Array, phase: float) -> tuple[Array, Array, Array]:
+        """For each branch: the mean evidence of a `run` up to `phase` against it, its greatest and plain distance."""
         steps = self.model.corridors.paths.shape[1]
-        fit = self.model.corridors.fit(np.linspace(0, 1, steps), resample(run, steps))
+        fit = self.model.corridors.fit(np.linspace(0, phase, steps), resample(run, steps))
         furthest = np.quantile(fit.distances, 0.97, axis=0)  # a glitch in the run does not count
         return fit.deficits().mean(axis=0), furthest, np.linalg.norm(fit.deviations, axis=(0, 2))

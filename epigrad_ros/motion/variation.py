@@ -53,13 +53,15 @@ def _roughness(runs: Array) -> Array:
 
 
 def _along(path: Array, deviations: Array) -> Array:
-    """The part of `deviations` that is a slowly changing lead or lag along `path`."""
+    """The part of `deviations` that is a slowly changing lead or lag along `path`. None where all runs meet."""
     from scipy.ndimage import gaussian_filter1d as blur
 
     velocities = blur(np.gradient(path, axis=0), max(VELOCITY_WINDOW * len(path), 1), axis=0, mode="nearest")
     squares = blur(np.sum(velocities**2, axis=1), LEAD_WINDOW * len(path))
     leads = blur(np.sum(deviations * velocities, axis=2), LEAD_WINDOW * len(path), axis=1)
-    return (leads / np.maximum(squares + 0.01 * squares.max(), 1e-300))[..., None] * velocities
+    ahead = (leads / np.maximum(squares + 0.01 * squares.max(), 1e-300))[..., None] * velocities
+    whole, part = (np.sum(each**2, axis=(0, 2)) for each in (deviations, ahead))
+    return ahead * ((whole**2 / (whole**2 + part**2 / 4 + 1e-300)) ** 0.25)[:, None]
 
 
 def _cycled(runs: Array, count: int, rng: np.random.Generator) -> Array:

@@ -8,7 +8,14 @@ from support import motion_tasks as tasks
 from support.motion_tasks import Task
 
 from epigrad_ros import EpigradError, MotionMemory, archive
-from epigrad_ros.motion import Demonstration, Unlearned, compile_kernels, corridors, envelope, following, local
+from epigrad_ros.motion import Demonstration, Unlearned, compile_kernels
+from epigrad_ros.motion.corridors import _fit
+from epigrad_ros.motion.curves import moved_on
+from epigrad_ros.motion.envelope import confine
+from epigrad_ros.motion.following import _filter
+from epigrad_ros.motion.local import _next_gaussian
+from epigrad_ros.motion.retiming import at_phases
+from epigrad_ros.motion.warping import _warp
 
 TASK = Task(tasks.seven_joints, (10, 6, 4), steps=30)
 
@@ -164,5 +171,8 @@ def test_nothing_is_compiled_after_compile_kernels(motion):
         motion.next_state(0.25, observed)
     motion.follow().update(frozen[3], 1)
     motion.unlearn(frozen)
-    kernels = (corridors._fit, envelope.confine, following._filter, local._complete, local._next_gaussian)
-    assert [len(kernel.signatures) for kernel in kernels] == [1] * 5
+    paused = MotionMemory().learn([*TASK.demonstrations()[:4], np.vstack([frozen, frozen[[-1] * 30]])])
+    paused.sample(2, frozen[:9], 0.2, goal=frozen[-1])
+    paused.sample(2, via=frozen[9], steps=17)
+    kernels = (_fit, confine, _filter, _next_gaussian, moved_on, at_phases, _warp)
+    assert [len(kernel.signatures) for kernel in kernels] == [1] * 7

@@ -34,7 +34,7 @@ def test_the_descent_and_its_gaussian_equal_gaussian_conditioning_on_the_samples
     ensemble = np.vstack([ensemble, -ensemble])
     known = recent_parts(ensemble.swapaxes(0, 1)[8::-1], 12)
     slopes = np.linalg.lstsq(known, ensemble[:, 9], rcond=None)[0]
-    recalled = LocalMemories.of(ensemble, 0).recall(8, known[5])
+    recalled = LocalMemories.of(ensemble).recall(8, known[5])
     assert np.allclose(recalled.mean, known[5] @ slopes, atol=0.03)
     assert np.allclose(recalled.factor @ recalled.factor.T, np.cov((ensemble[:, 9] - known @ slopes).T), atol=0.03)
 

@@ -2,13 +2,13 @@ import time
 
 import numpy as np
 import pytest
-from epigrad_ros.msg import NextState
+from epigrad_ros.msg import NextState, Waypoint
 from support.motion_tasks import swings
 from support.processes import wait_for
 from support.ros.checks import assert_accepted_by_a_controller, heard, refusal, target_at
 from support.ros.client import serving
 from support.ros.driver import Driver
-from support.ros.messages import demonstration, move_of
+from support.ros.messages import demonstration, joint_state, move_of
 from trajectory_msgs.msg import JointTrajectory
 
 POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -55,10 +55,42 @@ def test_an_unlearned_branch_is_not_taken_until_it_is_lifted(served, panda):
 def test_no_trajectory_enters_an_unlearned_place(served):
     served.unlearn(name="right", joint_names=["panda_joint1"], joint_lower=[-0.31], joint_upper=[-0.3])
     assert leftward(served, 20) == 1
+    states = served.listen("epigrad/next_state", NextState)
+    assert [mode.probability for mode in wait_for(lambda: states, "a next state")[0].modes] == [1]
     served.unlearn(name="left", joint_names=["panda_joint1"], joint_lower=[0.3], joint_upper=[0.31])
     assert "unlearned" in refusal(served.call("sample_trajectory", motion="swing"))
     assert served.unlearn(lift="left").accepted
     assert served.unlearn(lift="right").accepted
+
+
+def test_a_rollout_goes_from_here_through_a_position_to_joints_and_says_whether_that_is_familiar(served, panda):
+    (path,) = swings(panda.home, [1], seed=5)
+    place, goal = panda.poses(path[20] + 0.1)[0][0], path[-1] - 0.3
+    named = Waypoint(joints=joint_state(goal[::-1], panda.joint_names[::-1]))
+    via = [Waypoint(position=place.tolist())]
+    answer = served.call("sample_trajectory", motion="swing", from_here=True, via=via, goal=named)
+    assert (answer.success, answer.familiar) == (True, False), answer.message
+    assert_accepted_by_a_controller(answer.trajectory, panda.joint_names, panda.home, 1.0)
+    joints = move_of(answer.trajectory).joints
+    np.testing.assert_allclose(joints[[0, -1]], [panda.home, goal], atol=1e-9)
+    assert np.linalg.norm(panda.poses(joints)[0] - place, axis=1).min() < 1e-4
+    assert served.call("sample_trajectory", motion="swing", goal=Waypoint(joints=joint_state(path[-1]))).familiar
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"goal": Waypoint(position=[0.3, 0.0])}, "position"),
+        ({"goal": Waypoint(orientation=[0.0, 0.0, 0.0, 1.0])}, "either joints"),
+        ({"goal": Waypoint(joints=joint_state([np.nan] * 7))}, "goal"),
+        ({"goal": Waypoint(position=[0.3, 0.0, 0.4], frame_id="moon")}, "moon"),
+        ({"via": [Waypoint()]}, "via point 0"),
+        ({"via": [Waypoint()] * 33}, "32"),
+        ({"start": Waypoint(position=[0.3, 0.0, 0.4]), "from_here": True}, "at most one"),
+    ],
+)
+def test_a_bad_waypoint_is_refused_with_its_cause(served, fields, cause):
+    assert cause in refusal(served.call("sample_trajectory", motion="swing", **fields))
 
 
 def test_an_executed_trajectory_is_a_command_within_the_speed_limit(served, panda):
