@@ -17,7 +17,7 @@ from support.ros.messages import joint_state, stamped_pose
 from support.ros.mover import Mover
 from trajectory_msgs.msg import JointTrajectory
 
-from benchmarks.harness import Row
+from benchmarks.harness import Row, paused_collector
 from epigrad_ros.ros import convert
 from epigrad_ros.ros.client import SIMULATOR
 from epigrad_ros.ros.runtime.isolation import start_node
@@ -40,7 +40,7 @@ def rows() -> Iterator[Row]:
     body = simulated("panda")
     with tempfile.TemporaryDirectory() as folder, alone() as client:
         file = saved_arm(body, Path(folder, "arm.npz"), 3000)
-        with serving(client, memory_file=file, estimate_lag=False):
+        with serving(client, memory_file=file, estimate_lag=False), paused_collector():
             for from_desired in SETTINGS:
                 parameters = {"explore": False, "interpolate_from_desired_state": from_desired}
                 with start_node(SIMULATOR, parameters, ros_arguments=REMAP):

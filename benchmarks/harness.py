@@ -1,8 +1,9 @@
 """The row that every benchmark yields, how calls are timed, and how the table is written."""
 
+import contextlib
 import gc
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,16 +40,23 @@ def table_line(cells: Iterable[str]) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
+@contextlib.contextmanager
+def paused_collector() -> Iterator[None]:
+    """A full collection stalls the measuring process for 0.2 s."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 def time_calls(function: Callable[..., Any], arguments: Sequence[tuple[Any, ...]]) -> tuple[np.ndarray, list[Any]]:
     """The seconds that each call took and what it returned, with the garbage collector paused, as in `timeit`."""
     seconds, results, clock = [], [], time.perf_counter
-    gc.disable()
-    try:
+    with paused_collector():
         for row in arguments:
             began = clock()
             result = function(*row)
             seconds.append(clock() - began)
             results.append(result)
-    finally:
-        gc.enable()
     return np.array(seconds), results

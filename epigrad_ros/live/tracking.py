@@ -7,6 +7,7 @@ import numpy as np
 
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
+from epigrad_ros.live.commander import version_of
 from epigrad_ros.live.motions import current_state, joints_read
 from epigrad_ros.live.rollouts import free_from
 from epigrad_ros.live.state import NodeState
@@ -39,7 +40,7 @@ class _FollowedMotion:
             return np.empty(0)
         here = state.current_joints(arm.joint_names)
         others = here[~np.isin(arm.joint_names, joints_read(known, self.motion))]
-        if (case := (arm, arm.revision, self.motion.revision, *np.round(others / HELD))) != self._checked:
+        if (case := (version_of(arm), self.motion.revision, *np.round(others / HELD))) != self._checked:
             self._free_from, self._checked = free_from(known, self.motion, here), case
         return self._free_from
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import psutil
 import rclpy
+from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 
 from epigrad_ros.ros import convert
@@ -62,6 +63,12 @@ class Client(NodeClient):
 
     def wait(self, what: str, done: Callable[[], object], timeout: float = TIMEOUT) -> None:
         wait_for(done, what, timeout, period=0.001)
+
+    def action(self, kind: Any, name: str) -> ActionClient:
+        """Made on the executor's thread: rclpy hands an action client to its executor before it is complete."""
+        task = self._executor.create_task(ActionClient, self.node, kind, name)
+        self.wait(f"a client of {name}", task.done)
+        return task.result()
 
     def until(self, condition: Callable[[Any], Any], timeout: float = TIMEOUT) -> Any:
         """The first status that meets `condition`."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 from epigrad_ros.action import MoveTo
-from rclpy.action import ActionClient
 from sensor_msgs.msg import JointState
 
 from support.processes import TIMEOUT, wait_for
@@ -16,7 +15,7 @@ class Mover:
     def __init__(self, client, kind=MoveTo, name="move_to", watching=True):
         self.client, self.feedback, self._kind = client, [], kind
         self.states = client.listen("joint_states", JointState) if watching else []
-        self._action = ActionClient(client.node, kind, f"epigrad/{name}")
+        self._action = client.action(kind, f"epigrad/{name}")
         wait_for(self._action.server_is_ready, "the action")
 
     @property
