@@ -1,5 +1,5 @@
 # Every target first sets up what it needs in a virtual environment. See docs/install.md.
-PYTHON ?= python3
+PYTHON ?= $(or $(shell command -v python$(file < .python-version)),python3)
 VENV ?= .venv
 ARGS ?=
 

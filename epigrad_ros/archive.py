@@ -5,15 +5,13 @@ import itertools
 import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.writing import FilePath, replacing
-
-Built = TypeVar("Built")
 
 FORMAT_VERSION = 3
 MAX_BYTES = 1 << 30  # unpacked; an arm at its largest capacity takes a tenth of this
@@ -75,7 +73,7 @@ def save(path: FilePath, kind: str, content: Mapping[str, Any], check: Callable[
     return checksum
 
 
-def load(path: FilePath, kind: str, build: Callable[[Section], Built]) -> Built:
+def load[Built](path: FilePath, kind: str, build: Callable[[Section], Built]) -> Built:
     """Read a file of this `kind` and hand it to `build`."""
     try:
         return build(read(path, kind))

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -16,7 +16,6 @@ import threadpoolctl
 from numba.extending import intrinsic
 
 Record = Any  # one element of a NumPy array of records, whose fields kernels read as attributes
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets loops vectorise. The flags that assume there is no NaN or infinity stay off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
@@ -49,11 +48,11 @@ def _fingerprint(module_name: str) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     return cast(Function, numba.njit(no_cfunc_wrapper=True, **_OPTIONS, **options)(function))  # type: ignore[call-overload]
 
 
-def kernel(function: Function, allocates: bool = True) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, allocates: bool = True) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached in the user's cache folder."""
     users_choice = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(_CACHE / "epigrad_ros" / _fingerprint(function.__module__))  # type: ignore[attr-defined]
@@ -65,12 +64,12 @@ def kernel(function: Function, allocates: bool = True) -> Function:
         numba.config.CACHE_DIR = users_choice  # type: ignore[attr-defined]
 
 
-def lean_kernel(function: Function) -> Function:
+def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` that may not allocate, which spares it the counting of references."""
     return kernel(function, allocates=False)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a large part of several kernels. It may not allocate, and Python cannot call it."""
     compiled: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=False)  # or it would inherit it
     if JIT:  # numba would compile it again for every constant that it is called with
@@ -79,7 +78,7 @@ def routine(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small part of a kernel into its callers. It may not allocate, and Python cannot call it."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 

@@ -4,7 +4,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Set
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from epigrad_ros import archive
 from epigrad_ros.errors import EpigradError, FileKeptError
@@ -13,7 +13,6 @@ from epigrad_ros.writing import FilePath, is_vacant
 # What cannot be computed again: for each noun, such as "sample", a fingerprint of each thing of that kind.
 Inventory = Mapping[str, Set[bytes | str]]
 
-Loaded = TypeVar("Loaded", bound="Saveable")
 
 _SAVING = threading.Lock()  # or a memory that two threads save would take its own file for another's
 
@@ -53,7 +52,7 @@ class Saveable(ABC):
             self._note_file(path, archive.save(path, self.KIND, content, check))
 
     @classmethod
-    def _load(cls, path: FilePath, unpack: Callable[[archive.Section], Loaded]) -> Loaded:
+    def _load[Loaded: Saveable](cls, path: FilePath, unpack: Callable[[archive.Section], Loaded]) -> Loaded:
         """The memory that `unpack` makes of a file. It may then be saved over that file."""
 
         def build(root: archive.Section) -> Loaded:

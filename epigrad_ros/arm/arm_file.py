@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from epigrad_ros.arm.scene.regions import Unlearned
 from epigrad_ros.checks import Array
 from epigrad_ros.saving import Inventory, Saveable
 from epigrad_ros.writing import FilePath
-
-Arm = TypeVar("Arm", bound="ArmFile")
 
 SAMPLE, PLACE, MOTION = "sample", "unlearned place", "motion"
 
@@ -38,13 +36,13 @@ class ArmFile(Saveable):
 
     @classmethod
     @abstractmethod
-    def unpack(cls: type[Arm], section: archive.Section, **options: Any) -> Arm: ...
+    def unpack(cls, section: archive.Section, **options: Any) -> Self: ...
 
     @classmethod
-    def load(cls: type[Arm], path: FilePath, **options: Any) -> Arm:
+    def load(cls, path: FilePath, **options: Any) -> Self:
         """`options` are the constructor's, from `limits` on but for `seed`. They replace those that were saved."""
 
-        def build(root: archive.Section) -> Arm:
+        def build(root: archive.Section) -> Any:
             arm, own = cls.unpack(root.section("arm"), **options), ("arm", *archive.HEADER)
             arm._carried = {key: array for key, array in root.arrays().items() if key.split("/")[0] not in own}
             return arm

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,9 +23,6 @@ from epigrad_ros.arm.state import State, Stateful
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
 RECENT_TASKS = 16
 _ONE_TARGET, _EVERY_BRANCH = "one target", "every branch"  # what options are for; a number stands for a step that long
 _SOLVED, _record = Status.SOLVED, tuple.__new__
@@ -39,7 +36,7 @@ class ArmSolving(Stateful):
         position: ArrayLike,
         orientation: ArrayLike | None = None,
         start: ArrayLike | None = None,
-        **task: "Unpack[Task]",
+        **task: Unpack[Task],
     ) -> Solution:
         """Joints that put the tool at a target, found from `start`: by default `rest`, or the middle of the range."""
         state = self._state
@@ -56,7 +53,7 @@ class ArmSolving(Stateful):
         *,
         max_step: float = MAX_STEP,
         previous: ArrayLike | None = None,
-        **task: "Unpack[Task]",
+        **task: Unpack[Task],
     ) -> Solution:
         """`solve` for a moving target: on the branch of `start`, by a straight move that enters nothing unlearned and
         takes no joint further than `max_step` (rad).
@@ -84,7 +81,7 @@ class ArmSolving(Stateful):
         position: ArrayLike,
         orientation: ArrayLike | None = None,
         start: ArrayLike | None = None,
-        **task: "Unpack[Task]",
+        **task: Unpack[Task],
     ) -> list[Solution]:
         """An answer for each branch that `solve` might give, the nearest to `start` first. If there is none, `solve`
         says why."""
@@ -107,7 +104,7 @@ class ArmSolving(Stateful):
         positions: ArrayLike,
         orientations: ArrayLike | None = None,
         start: ArrayLike | None = None,
-        **task: "Unpack[Task]",
+        **task: Unpack[Task],
     ) -> Solutions:
         """`solve` for each row, on all cores, from one `start` or from one for each."""
         state = self._state
@@ -124,7 +121,7 @@ class ArmSolving(Stateful):
         orientations: ArrayLike | None = None,
         start: ArrayLike | None = None,
         max_step: float = MAX_STEP,
-        **task: "Unpack[Task]",
+        **task: Unpack[Task],
     ) -> Solutions:
         """Follow the targets on one branch, no joint moving more than `max_step` (rad) from one to the next.
 
@@ -143,7 +140,7 @@ class ArmSolving(Stateful):
         *,
         position: ArrayLike | None = None,
         orientation: ArrayLike | None = None,
-        **task: "Unpack[Task]",
+        **task: Unpack[Task],
     ) -> Plan:
         """A short path from the joints `start` to the joints `goal`, or to a `position` with any or one `orientation`,
         around all that is unlearned and through what is familiar."""

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -20,8 +20,6 @@ from epigrad_ros.errors import EpigradError
 from epigrad_ros.seal import write_urdf
 from epigrad_ros.writing import FilePath
 
-Arm = TypeVar("Arm", bound="ArmUrdf")
-
 
 class ArmUrdf(Stateful):
     @abstractmethod
@@ -31,14 +29,12 @@ class ArmUrdf(Stateful):
     def _snapshot(self, history: History, places: Places) -> Snapshot: ...
 
     @classmethod
-    def from_urdf(cls: type[Arm], path: FilePath, tool: str, **options: Any) -> Arm:
+    def from_urdf(cls, path: FilePath, tool: str, **options: Any) -> Self:
         """A memory that answers at once, for the link `tool` in the root link. `options` are the constructor's."""
         return cls.from_description(text_of(path), tool, Path(path), **options)
 
     @classmethod
-    def from_description(
-        cls: type[Arm], text: str, tool: str, source: Path = Path("robot_description"), **options: Any
-    ) -> Arm:
+    def from_description(cls, text: str, tool: str, source: Path = Path("robot_description"), **options: Any) -> Self:
         """The same for the `text` of a URDF, whose meshes are sought around `source` and in the sourced packages."""
         robot = Robot.of(text, tool, source)
         return cls(robot.layout.joint_names, robot=robot, **options)
@@ -55,7 +51,7 @@ class ArmUrdf(Stateful):
         state.ready_snapshot()
         return corrections_of(self._robot("corrections"), state.history.model, state.history.trusted)
 
-    def learn_sockets(self: Arm, sockets: Sequence[ArrayLike], spacing: float | None = None) -> Arm:
+    def learn_sockets(self, sockets: Sequence[ArrayLike], spacing: float | None = None) -> Self:
         """Learn from joints (N, n) for each socket, at all of which the tool's origin was in one place.
 
         If they come in pairs that lie `spacing` metres apart, that gives the scale; else the URDF does.

@@ -1,20 +1,13 @@
 """What the arm's memory answers."""
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 from epigrad_ros.checks import Array
 
 
-class _Word(str, Enum):
-    """Compares with, and prints as, its value."""
-
-    def __str__(self) -> str:
-        return str(self.value)
-
-
-class Status(_Word):
+class Status(StrEnum):
     """In the order of the solver's codes."""
 
     SOLVED = "solved"
@@ -29,14 +22,14 @@ class Status(_Word):
     NEAREST = "nearest"  # a success that was asked for: the target is out of reach, and this is the nearest pose
 
 
-class Verdict(_Word):
+class Verdict(StrEnum):
     LEARNED = "learned"
     REPEATED = "repeated"  # the arm stood still
     SUSPECT = "suspect"  # too surprising to learn
     CHANGED = "changed"  # a sample of an arm that has changed
 
 
-class JointKind(_Word):
+class JointKind(StrEnum):
     REVOLUTE = "revolute"
     CONTINUOUS = "continuous"
     PRISMATIC = "prismatic"

@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import TextIO
 
 import numpy as np
@@ -255,5 +255,5 @@ def _time(cell: str) -> float:
         moment = datetime.fromisoformat(
             (whole if "-" in whole else f"1970-01-01 {whole}") + zone.replace("Z", "+00:00")
         )
-        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() + float(f"0.{fraction or 0}")
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + float(f"0.{fraction or 0}")
     return math.nan

@@ -87,7 +87,7 @@ def located(corridors: Corridors, weights: Array, clock: float, history: Array) 
 def _least(squares: Array) -> Array:
     """(n,): the phase at which each row of `squares` (n, cells) is least, by a parabola through three cells."""
     cells = np.clip(squares.argmin(axis=1), 1, CELLS - 2)
-    before, at, after = np.take_along_axis(squares, cells[:, None] + [-1, 0, 1], axis=1).T
+    before, at, after = np.take_along_axis(squares, np.add.outer(cells, np.arange(-1, 2)), axis=1).T
     return (cells + np.clip((before - after) / np.maximum(2 * (before - 2 * at + after), 1e-300), -1, 1)) / (CELLS - 1)
 
 

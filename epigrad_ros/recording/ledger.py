@@ -4,6 +4,7 @@ import math
 import threading
 from collections import Counter, deque
 from dataclasses import dataclass
+from typing import SupportsInt
 
 QUIET = 60.0  # s without a cause before it earns another log line
 MAX_NOTICES = 32  # kept for a reader that never comes
@@ -39,7 +40,7 @@ class Ledger:
         with self._lock:
             return Counts(**self._counts)
 
-    def count(self, fate: str, number: int = 1) -> int:
+    def count(self, fate: str, number: SupportsInt = 1) -> int:
         """Add to one field of `Counts`, and return its total."""
         with self._lock:
             self._counts[fate] += int(number)

@@ -48,7 +48,7 @@ class Editor:
     def with_passive(self, chain: Chain, place: int) -> Chain:
         """`levelled` at `place`, in a way drawn at random."""
         undone, share, toward = int(self.rng.integers(1, 3)), self.rng.uniform(0.3, 1), self.rng.choice([place, -1])
-        return levelled(chain, place, undone, share, toward, self.rng.choice([1, 1, 0.3]))
+        return levelled(chain, place, undone, share, int(toward), float(self.rng.choice([1, 1, 0.3])))
 
     def _random_frames(self, count: int) -> Array:
         frames = np.tile(np.eye(4), (count, 1, 1))

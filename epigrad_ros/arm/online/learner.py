@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from epigrad_ros.arm.samples import Samples
 from epigrad_ros.arm.thinning import STANDING, covering, moves, standing_limit
 from epigrad_ros.checks import Array, writable
 from epigrad_ros.errors import EpigradError
-
-Result = TypeVar("Result")
 
 FEW = 4  # samples; no fit is due for fewer
 GROWTH, NOVEL_GROWTH, UNREADY_GROWTH = 0.25, 0.03, 0.1  # shares of the stored samples after which one is
@@ -169,7 +167,7 @@ class Learner:
             return True
         return bool(history.novel and len(fresh) and count < self.capacity and now - fresh.times[0] > NOVEL_WAIT)
 
-    def _run(self, job: Callable[..., Result], *arguments: Any) -> Result:
+    def _run[Result](self, job: Callable[..., Result], *arguments: Any) -> Result:
         return job(*arguments) if self.executor is None else self.executor.submit(job, *arguments).result()
 
     def _inheritance(self, history: History) -> tuple[Samples, Change | None]:
@@ -285,7 +283,7 @@ class Learner:
             return False
         between = history.current.thinned(TRIAL_ROWS)
         one = self._fit([history.earlier[-1].thinned(TRIAL_ROWS), between, run], ancestor.model)
-        return isinstance(one, Model) and not one.drift and one.rejected[-len(run) - len(between) :].mean() < 0.1
+        return isinstance(one, Model) and not one.drift and bool(one.rejected[-len(run) - len(between) :].mean() < 0.1)
 
     def _archived(self, eras: tuple[Samples, ...]) -> tuple[Samples, ...]:
         """The earlier arms share one capacity; only those with more than an even part of it are thinned."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from typing import Any, TypeVar
+from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
@@ -10,13 +10,11 @@ from rclpy.parameter import Parameter
 
 from epigrad_ros.errors import EpigradError
 
-Values = TypeVar("Values")
-
 UNSET = ""  # for an empty list, which a parameter file can hold neither as null nor as []
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def declare(node: Node, kind: type[Values]) -> Values:
+def declare[Values](node: Node, kind: type[Values]) -> Values:
     """Declare the fields of `kind` on `node`, and return their values. The live ones are kept up to date."""
     fields = {field.name: field for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
     values = kind(**{name: _checked(field, _declared(node, field)) for name, field in fields.items()})
