@@ -27,14 +27,17 @@ lint: $(VENV)/.extra-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: install $(VENV)/.extra-bench
-	$(BIN)/python -m benchmarks $(ARGS)
+# The peers EAIK, OMPL and pytracik have no wheels beyond this Python, so the benchmarks have their own environment.
+BENCH_PYTHON ?= PYENV_VERSION=3.13 python3.13
+bench:
+	$(MAKE) VENV=$(VENV)-bench PYTHON='$(BENCH_PYTHON)' install $(VENV)-bench/.extra-bench
+	$(VENV)-bench/bin/python -m benchmarks $(ARGS)
 
 stress: install $(VENV)/.extra-test
 	$(BIN)/python -m benchmarks $(or $(ARGS),stress)
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) $(VENV)-bench build dist *.egg-info
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)

@@ -139,6 +139,7 @@ def querying(arm: SimulatedArm, chain: ETS) -> Iterator[Row]:
     yield Row("solve", "library", "out of reach, slowest refusal", ours, "ms", peer.name, theirs, "≤ 20 ms")
 
     yield Row("suggest", "library", "one pose", 1e3 * seconds(memory.suggest), "ms")
+    yield Row("suggest", "library", "100 poses", seconds(memory.suggest, 100), "s")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "arm.npz")
         yield Row("save", "library", "20,000 samples", 1e3 * seconds(memory.save, file), "ms")

@@ -208,7 +208,8 @@ def _sheet_of(path: FilePath) -> str:
         if os.path.getsize(path) > MAX_WORKBOOK_BYTES:
             raise OSError(f"it is past the limit of {MAX_WORKBOOK_BYTES:,} bytes for a workbook")
         book, text = CalamineWorkbook.from_path(path), io.StringIO()
-        sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names)
+        each = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        sheets = (sheet.to_python(skip_empty_area=False) for sheet in each)
         csv.writer(text, delimiter="\t", lineterminator="\n").writerows(next(filter(None, sheets), []))
     except (OSError, CalamineError) as error:
         raise EpigradError(getattr(error, "strerror", None) or str(error)) from error

@@ -74,7 +74,7 @@ def uncertainty_of(root: Array, features: Array) -> float:
 @kernel
 def features_of(weights: Array, points: Array) -> Array:
     """`Φ`: a row of features for each row of `points`."""
-    features = np.empty((len(points), weights.shape[1]))
+    features = np.empty((len(points), weights.shape[1]), weights.dtype)
     for row in range(len(points)):
         project(weights, points[row], features[row])
     return features

@@ -37,3 +37,11 @@ def test_a_bad_row_is_named_and_the_fit_stays():
     with pytest.raises(EpigradError, match="row 1, column 2 is NaN"):
         detector.fit([[0, 0, 0], [0, 0, np.nan]])
     np.testing.assert_array_equal(detector.score_samples(rows), before)
+
+
+@pytest.mark.parametrize("columns", [1, 6])
+def test_a_row_scores_alike_in_a_large_batch_and_in_a_small_one(columns):
+    rows = np.random.default_rng(0).normal(size=(5000, columns))
+    detector = OutlierDetector(random_state=0).fit(rows[100:])
+    rows[:5] *= 1e50
+    np.testing.assert_allclose(detector.score_samples(rows)[:100], detector.score_samples(rows[:100]), atol=2e-4)

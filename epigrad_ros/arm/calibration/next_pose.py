@@ -15,6 +15,7 @@ from epigrad_ros.memory.precision import root_of
 CANDIDATES = 512
 BLIND_CANDIDATES = 4  # without a model; the farthest of many would be a corner of the limits, and those teach less
 CLIMBS, CLIMBERS, OFFSPRING = 6, 8, 24  # rounds in which the best few candidates are varied
+THOROUGH, LEAST_EFFORT = 20, 1 / 3  # among more suggestions each matters less, and gets a share of those numbers
 FIRST_STRIDE = 0.2  # share of each joint's range; it shrinks from round to round
 APART = 0.15  # share of the range within which a suggestion already made covers what the chain does not explain
 
@@ -40,12 +41,13 @@ def suggest(
         raise EpigradError("no configuration within the limits was found outside what was unlearned")
     model = snapshot.model if snapshot.ready else None
     gain = _Information(model, pool, ranges) if model else _Distance(visited, ranges)
-    chosen = []
+    chosen, effort = [], np.clip(THOROUGH / count, LEAST_EFFORT, 1)
+    drawn, offspring = round(effort * CANDIDATES) if model else BLIND_CANDIDATES, round(effort * OFFSPRING)
     for _ in range(count):
-        candidates = pool[rng.permutation(len(pool))[: CANDIDATES if model else BLIND_CANDIDATES]]
+        candidates = pool[rng.permutation(len(pool))[:drawn]]
         for climb in range(CLIMBS if model else 0):
             best = candidates[np.argsort(-gain.of(candidates))[:CLIMBERS]]
-            perturbations = FIRST_STRIDE * 0.7**climb * ranges * rng.standard_normal((OFFSPRING, *best.shape))
+            perturbations = FIRST_STRIDE * 0.7**climb * ranges * rng.standard_normal((offspring, *best.shape))
             varied = snapshot.completed(np.clip((best + perturbations).reshape(-1, len(ranges)), *snapshot.bounds.T))
             candidates = np.vstack([best, allowed(varied)])
         chosen.append(candidates[gain.of(candidates).argmax()])
@@ -78,6 +80,7 @@ class _Information:
         self.root = self.first_root = model.kinematics.root
         positions = self._sensitivities(pool)[:, :3].reshape(3 * len(pool), -1)
         self.relevance = positions.T @ positions / len(pool)
+        self.usefulness = self.root @ self.relevance @ self.root.T
 
     def _sensitivities(self, joints: Array) -> Array:
         count = len(joints)
@@ -86,16 +89,22 @@ class _Information:
 
     def of(self, joints: Array) -> Array:
         sensitivities = self._sensitivities(joints)
-        seen = self.whitener @ sensitivities @ self.root.T
-        spread = np.eye(len(self.whitener)) + seen @ seen.transpose(0, 2, 1)
-        useful = seen @ (self.root @ self.relevance @ self.root.T) @ seen.transpose(0, 2, 1)
-        gain = np.einsum("nii->n", np.linalg.solve(spread, useful))
+        seen = _times(self.whitener @ sensitivities, self.root.T)
+        spread = np.eye(len(self.whitener)) + seen @ seen.transpose(0, 2, 1).copy()  # a view would take the slow syrk
+        gain = np.einsum("nii->n", np.linalg.solve(spread, _times(seen, self.usefulness) @ seen.transpose(0, 2, 1)))
         # The readout's uncertainty is local: a measurement removes it only nearby.
         total = np.einsum("nii->n", evaluated(self.model.record, joints, parts=1).covariances[:, 0])
-        local = total - ((sensitivities[:, :3] @ self.first_root.T) ** 2).sum(axis=(1, 2))
+        of_the_chain = _times(sensitivities[:, :3], self.first_root.T)
+        local = total - np.einsum("nip,nip->n", of_the_chain, of_the_chain)
         return gain + APART**2 * local * np.minimum(self.chosen.of(joints) / (APART * np.sqrt(joints.shape[1])), 1) ** 2
 
     def add(self, joints: Array) -> None:
         seen = self.whitener @ self._sensitivities(joints[None])[0] @ self.root.T
         self.root = root_of(seen.T @ seen, 1.0) @ self.root
+        self.usefulness = self.root @ self.relevance @ self.root.T
         self.chosen.add(joints)
+
+
+def _times(stack: Array, matrix: Array) -> Array:
+    """`stack` (N, k, P) times `matrix` (P, P), as one product and not N small ones."""
+    return np.tensordot(stack, matrix, 1)
