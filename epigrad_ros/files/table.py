@@ -253,8 +253,6 @@ def _time(cell: str) -> float:
         return float(cell.replace(",", "."))
     with suppress(ValueError):
         whole, fraction, zone = re.split(r"(?:[.,](\d+))?(?=Z|[-+]\d\d:\d\d$|$)", cell, maxsplit=1)
-        moment = datetime.fromisoformat(
-            (whole if "-" in whole else f"1970-01-01 {whole}") + zone.replace("Z", "+00:00")
-        )
+        moment = datetime.fromisoformat((whole if "-" in whole else f"1970-01-01 {whole}") + zone)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + float(f"0.{fraction or 0}")
     return math.nan

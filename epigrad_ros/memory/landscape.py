@@ -6,7 +6,7 @@ import numpy as np
 
 from epigrad_ros.checks import Array
 from epigrad_ros.compiled import one_thread
-from epigrad_ros.memory.contents import Contents
+from epigrad_ros.memory.contents import KEPT, Contents
 from epigrad_ros.memory.descent import MAX_STEPS, derivatives, descend
 from epigrad_ros.memory.feature_memory import FeatureMemory
 from epigrad_ros.memory.precision import left_out, root_of
@@ -16,6 +16,7 @@ ROAM = 3.0  # spreads around the box that a descent may use to extrapolate
 STRIDE = 0.5  # the longest step, in spreads, at the smoothest scales; it grows as distances do with the columns
 MOST_FAMILIAR = 100.0  # `U` is at most 1 at a stored sample, and in units of the noise's variance (equation 6)
 RIPPLE = 1.25  # two minima with no ridge this much higher between them are one answer
+WIDE_PRIOR = 1e-4  # for each sample; above it, single precision changes `U` by under 0.01%, and halves the time
 EDGE_ROWS = 2048
 FAR = 1e6  # spreads; further is no different, and would overflow when squared
 
@@ -62,6 +63,9 @@ class Landscape:
         return float(self.descend(starts, np.arange(starts.shape[1]), self.reach).min())
 
     def values(self, points: Array) -> Array:
+        if len(points) > KEPT and self.contents.prior > WIDE_PRIOR * self.contents.digest.count:
+            single = FeatureMemory(self.weights.astype(np.float32), self.root.astype(np.float32))
+            return single.uncertainty(points.clip(-FAR, FAR).astype(np.float32))
         if len(points) > 16:
             return FeatureMemory(self.weights, self.root).uncertainty(points)
         return self.derivatives(points, np.empty(0, np.int64), 0)

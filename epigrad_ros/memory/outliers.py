@@ -11,8 +11,6 @@ from epigrad_ros import checks
 from epigrad_ros.checks import Array
 from epigrad_ros.errors import EpigradError
 from epigrad_ros.memory.contents import KEPT, draw
-from epigrad_ros.memory.feature_memory import FeatureMemory
-from epigrad_ros.memory.landscape import FAR
 from epigrad_ros.memory.memory import Memory
 from epigrad_ros.memory.precision import left_out
 from epigrad_ros.memory.tuning import Settings, whitening_of
@@ -95,12 +93,7 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
         return memories
 
     def _scores(self, rows: Array) -> Array:
-        """The priors are wide, so single precision changes a score by less than 1e-4. It is used on many rows."""
-        scores, precision = np.zeros(len(rows)), np.float32 if len(rows) > KEPT else np.float64
-        for land in (memory.landscape for memory in self.memories_):
-            memory = FeatureMemory(land.weights.astype(precision), land.root.astype(precision))
-            scores -= np.log(memory.uncertainty(land.tuning.whiten(rows).clip(-FAR, FAR).astype(precision)) + 1e-300)
-        return scores / len(self.memories_)
+        return -np.log([memory.uncertainty(rows) + 1e-300 for memory in self.memories_]).mean(axis=0)
 
     @staticmethod
     def _rows(X: ArrayLike, estimator: "OutlierDetector", reset: bool) -> Array:

@@ -39,9 +39,10 @@ def test_a_bad_row_is_named_and_the_fit_stays():
     np.testing.assert_array_equal(detector.score_samples(rows), before)
 
 
+@pytest.mark.parametrize("smoothing", [1e-6, 4e-4, 1e-2])
 @pytest.mark.parametrize("columns", [1, 6])
-def test_a_row_scores_alike_in_a_large_batch_and_in_a_small_one(columns):
+def test_a_row_scores_alike_in_a_large_batch_and_in_a_small_one(columns, smoothing):
     rows = np.random.default_rng(0).normal(size=(5000, columns))
-    detector = OutlierDetector(random_state=0).fit(rows[100:])
+    detector = OutlierDetector(smoothing=smoothing, random_state=0).fit(rows[100:])
     rows[:5] *= 1e50
     np.testing.assert_allclose(detector.score_samples(rows)[:100], detector.score_samples(rows[:100]), atol=2e-4)

@@ -1,5 +1,6 @@
 """Fit a chain of a given structure to a few samples, from any start: Levenberg–Marquardt on a robust loss."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -86,27 +87,28 @@ class ChainFitter:
         table, damping, scales = chain.table, 1e-2, np.zeros((3, 2))
         errors = np.empty((len(self.joints), self.outputs))
         jacobians = np.empty((*errors.shape, chain.parameters))
-        units = parameter_precisions(chain, self.spread, self.deviations)
+        flat, units = jacobians.reshape(errors.size, -1), parameter_precisions(chain, self.spread, self.deviations)
         # Shifts are damped apart from turns, or they would stall once the orientations are met and weigh far more.
-        is_shift = (parameter_precisions(chain, np.inf, self.deviations) == 0).astype(int)
+        is_shift = parameter_precisions(chain, np.inf, self.deviations) == 0
+        alike = is_shift[:, None] == is_shift
+        pooling = units[:, None] * alike / alike.sum(axis=0) / units
         best, best_scales, least, slow = table, scales, np.inf, 0
         for _ in range(MAX_STEPS):
             self.steps += 1
             linearised(table, self.joints, self.measured, errors, jacobians)
             loss = weigh(errors, jacobians, self.neighbours, self.floors, local, scales)
-            slow = 0 if loss < least - 0.01 else slow + 1
-            if loss < least:
-                best, best_scales, least, damping = table, scales.copy(), loss, damping / 5
-                flat = jacobians.reshape(errors.size, -1)
-                curvature, slope = flat.T @ flat, errors.ravel() @ flat
-                stiffness = (
-                    units * (np.bincount(is_shift, np.diagonal(curvature) / units) / np.bincount(is_shift))[is_shift]
-                )
-            else:
-                damping *= 8
-            if slow > 3 or not np.isfinite(least):
+            slow, gains = 0 if loss < least - 0.01 else slow + 1, loss < least
+            if gains:
+                best, best_scales, least = table, scales.copy(), loss
+            if slow > 3 or not math.isfinite(least):
                 break
-            table = moved(best, dposv(curvature + np.diag(max(damping, 1e-12) * stiffness), slope)[1])
+            if gains:
+                curvature, slope = flat.T @ flat, errors.ravel() @ flat
+                stiffness = pooling @ curvature.diagonal()
+            damping = damping / 5 if gains else damping * 8
+            damped = curvature.copy()
+            damped.ravel()[:: len(damped) + 1] += max(damping, 1e-12) * stiffness
+            table = moved(best, dposv(damped.T, slope, overwrite_a=True)[1])
         unevenness = np.log(np.maximum(best_scales[1] / np.maximum(1.5 * best_scales[0], 1e-300), 1)).sum()
         score = float(best_scales[2].sum() + UNEVEN_PRICE * unevenness) if np.isfinite(least) else np.inf
         return ChainFit(chain.with_table(best), best_scales[0], best_scales[1], score)

@@ -77,10 +77,13 @@ class _Information:
         assert model.kinematics.root is not None
         self.model, self.chosen = model, _Distance(pool[:0], ranges)
         self.whitener = root_of(model.noise, 0.0)
-        self.root = self.first_root = model.kinematics.root
+        self.first_root = model.kinematics.root
         positions = self._sensitivities(pool)[:, :3].reshape(3 * len(pool), -1)
         self.relevance = positions.T @ positions / len(pool)
-        self.usefulness = self.root @ self.relevance @ self.root.T
+        self._set_root(self.first_root)
+
+    def _set_root(self, root: Array) -> None:
+        self.root, self.usefulness = root, root @ self.relevance @ root.T
 
     def _sensitivities(self, joints: Array) -> Array:
         count = len(joints)
@@ -100,8 +103,7 @@ class _Information:
 
     def add(self, joints: Array) -> None:
         seen = self.whitener @ self._sensitivities(joints[None])[0] @ self.root.T
-        self.root = root_of(seen.T @ seen, 1.0) @ self.root
-        self.usefulness = self.root @ self.relevance @ self.root.T
+        self._set_root(root_of(seen.T @ seen, 1.0) @ self.root)
         self.chosen.add(joints)
 
 

@@ -120,7 +120,7 @@ class _Validation:
     def learned_metric(self, trial: _Trial) -> tuple[Array, float]:
         """The linear map of the inputs, and the prior, that make the errors most probable, starting from `trial`.
 
-        It finds the few mixtures of joints, such as tendons pulling together, in which the arm really joint_errors.
+        It finds the few mixtures of joints, such as tendons pulling together, in which the arm really bends.
         """
         from scipy.optimize import minimize
 

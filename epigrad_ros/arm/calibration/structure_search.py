@@ -23,6 +23,7 @@ from epigrad_ros.compiled import one_thread
 
 SAMPLES_PER_AXIS = 12  # the search looks at no more than this; the rest only refine
 CLOSE, CLOSE_TURN = 0.03, 0.1  # a chain within this share of the workspace, and these radians, has the arm's shape
+ROUGH = 0.1  # of both: a soft arm is seldom missed by more
 FINE = (0.004, 0.006)  # and within these, little is left that a gear or a passive axis could explain
 MAX_SETTLING_STEPS = 4_000  # among the neighbours of a close chain; samples along one short move leave no end of ties
 CHALLENGES = 4
@@ -123,6 +124,8 @@ class _Search:
             # Wrong rows that happen to lie together leave even the right chain uneven, so that is not long waited for.
             if self.is_close(best) and (number > 4 or not best.uneven):
                 break
+            if number > 4 and round_.any_order and not round_.indirect and self.needs_a_drive(best, direct):
+                continue
             if round_.indirect:
                 best = self.with_drive(best, self.explore(round_, direct))
             else:
@@ -139,6 +142,10 @@ class _Search:
         if self.is_close(best) and (best.chain.indirect.any() or not self.is_within(best, FINE)):
             best = self.challenged(best)
         return best
+
+    def needs_a_drive(self, best: ChainFit, direct: ChainFit) -> bool:
+        """Whether a drive has the arm's rough shape and no direct chain has any, so that other orders will not help."""
+        return bool((best.errors < self.scale * ROUGH).all() and best.position_noise < direct.position_noise / 5)
 
     def through_inverse(self, inverse: Samples, seed: int) -> ChainFit | None:
         """The chain from tool to base, if the `inverse` poses are an ordinary arm's: a camera on the wrist saw them."""

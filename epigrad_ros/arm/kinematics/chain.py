@@ -80,7 +80,7 @@ class Chain:
         """Those of the links, and after them the estimated entries of the drive, row by row."""
         return self.link_parameters + int(np.count_nonzero(self.estimated))
 
-    @property
+    @cached_property
     def indirect(self) -> Array:
         """(m, 32): the entries of `drive` that make an axis geared, coupled or passive."""
         return (self.drive != _DIRECT[self.columns]) | self.estimated
@@ -241,8 +241,11 @@ def measured_pose(measured: Array, row: int) -> Pose:
 
 @inlined
 def put_column(jacobian: Array, column: int, motion: Vector) -> None:
-    for output in range(len(jacobian)):
-        jacobian[output, column] = motion[output]
+    """Written out: a tuple that is indexed in a loop costs a branch for each entry."""
+    at = np.uint32(column)
+    jacobian[0, at], jacobian[1, at], jacobian[2, at] = motion[0:3]
+    if len(jacobian) > 3:
+        jacobian[3, at], jacobian[4, at], jacobian[5, at] = motion[3:6]
 
 
 @inlined
