@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ class Samples:
         """Positions (N, 3), or positions and quaternions (N, 7), as the kernels take them."""
         return np.hstack([self.positions] if self.orientations is None else [self.positions, self.orientations])
 
-    @property
+    @cached_property
     def spread(self) -> float:
         """The median distance of a position from the middle of them all, in metres."""
         return float(np.median(np.linalg.norm(self.positions - np.median(self.positions, axis=0), axis=1)))

@@ -65,7 +65,8 @@ class Landscape:
     def values(self, points: Array) -> Array:
         if len(points) > KEPT and self.contents.prior > WIDE_PRIOR * self.contents.digest.count:
             single = FeatureMemory(self.weights.astype(np.float32), self.root.astype(np.float32))
-            return single.uncertainty(points.clip(-FAR, FAR).astype(np.float32))
+            shrinking = np.maximum(np.abs(points).max(axis=1, keepdims=True) / FAR, 1)
+            return single.uncertainty((points / shrinking).astype(np.float32))
         if len(points) > 16:
             return FeatureMemory(self.weights, self.root).uncertainty(points)
         return self.derivatives(points, np.empty(0, np.int64), 0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from builtin_interfaces.msg import Duration, Time
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Pose, Quaternion
 from numpy.typing import ArrayLike
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
@@ -27,10 +27,14 @@ def seconds(stamp: Any) -> float:
 
 def stamp_of(time: float, kind: Any = Time) -> Any:
     """Seconds as a `Time` or a `Duration`."""
+    whole, nanoseconds = _split(time)
+    return kind(sec=whole, nanosec=nanoseconds)
+
+
+def _split(time: float) -> tuple[int, int]:
     if not abs(time) <= LONGEST_TIME:
         raise EpigradError(f"{time:.3g} s is longer than a ROS message can hold")
-    whole, nanoseconds = divmod(round(time * 1e9), 1_000_000_000)
-    return kind(sec=whole, nanosec=nanoseconds)
+    return divmod(round(time * 1e9), 1_000_000_000)
 
 
 def xyz(point: Any) -> tuple[float, float, float]:
@@ -135,10 +139,9 @@ def trajectory_of(
     names: Sequence[str], times: Array, joints: Array, velocities: Array | None = None, stamp: float | None = None
 ) -> JointTrajectory:
     """A point for each of `times` (N,), with rows (N, n). Without a `stamp`, the times count from its arrival."""
-    points = [
-        JointTrajectoryPoint(positions=row, time_from_start=stamp_of(time, Duration))
-        for row, time in zip(joints.tolist(), times.tolist(), strict=True)
-    ]
+    points = [JointTrajectoryPoint(positions=row) for row in joints.tolist()]
+    for point, time in zip(points, times.tolist(), strict=True):
+        point.time_from_start.sec, point.time_from_start.nanosec = _split(time)
     for point, row in zip(points, () if velocities is None else np.ascontiguousarray(velocities), strict=False):
         point.velocities.frombytes(row.tobytes())
     message = JointTrajectory(joint_names=list(names), points=points)
