@@ -23,6 +23,11 @@ class ArmFrames(Stateful):
         return self._state.snapshot.tools.all()
 
     @property
+    def tips(self) -> list[list[float]]:
+        """Of the stored tools, which are part of the body."""
+        return [tool.position.tolist() for tool in self._state.snapshot.tools.stored.values()]
+
+    @property
     def frames(self) -> dict[str, Frame]:
         """The pose of each frame in that of the sensor. A ready chain offers "learned_base"."""
         return self._state.snapshot.frames.all()

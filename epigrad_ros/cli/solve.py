@@ -19,7 +19,7 @@ from epigrad_ros.cli.output import (
     say_json,
     spaced,
 )
-from epigrad_ros.errors import EpigradError
+from epigrad_ros.errors import EpigradError, reading
 from epigrad_ros.files.options import Options
 
 if TYPE_CHECKING:
@@ -159,14 +159,14 @@ def _targets(arm: "ArmMemory", given: list[float] | Path, options: Options, fram
 
     from epigrad_ros.cli.inputs import typed_pose
     from epigrad_ros.files.sample_table import read_targets
-    from epigrad_ros.files.samples import reading
 
     if isinstance(given, Path):
         with reading(given):
             positions, orientations = read_targets(given, options)
     else:
         positions, orientations = typed_pose("TARGET", given, options)
-    seen = arm.predict(arm.samples.thinned(100).joints, frame=frame).position if frame else arm.samples.positions
+    joints = arm.robot.layout.draws(100) if arm.robot else arm.samples.thinned(100).joints
+    seen = arm.predict(joints, frame=frame).position if frame or arm.robot else arm.samples.positions
     if np.median(np.abs(positions).max(axis=1)) > OTHER_UNIT * np.abs(seen).max():
         advice = "If it is in millimetres, pass --length-unit mm."
         if len(positions) > CHUNK:  # each would take the whole time budget to be refused

@@ -1,1 +1,1 @@
-"""Files that people bring and take away: tables, ROS 2 bags, saved memories and URDF."""
+"""Files that people bring and take away: tables, ROS 2 bags, pictures and the node's memory file."""

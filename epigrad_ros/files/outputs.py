@@ -55,6 +55,10 @@ def _is_like(path: Path, header: Sequence[str], words: set[str]) -> bool:
             return False
         try:
             rows = (line.removesuffix("\n").split(",") for line in file)
-            return all(len(row) == len(header) and all(c in words or repr(float(c)) == c for c in row) for row in rows)
+            return all(_is_ours(*pair, words) for row in rows for pair in zip(header, row, strict=True))
         except ValueError:
             return False
+
+
+def _is_ours(column: str, cell: str, words: set[str]) -> bool:
+    return cell in words or (column == "target" and cell.isdigit()) or repr(float(cell)) == cell

@@ -92,7 +92,10 @@ def read_targets(path: FilePath, options: Options) -> tuple[Array, Array | None]
         raise EpigradError(
             f"state the orientation's convention with --{'euler' if len(orientation) == 3 else 'quaternion'}"
         )
-    return positions, conventions.quaternions_of(turns, *choices[0])
+    (convention, likely), stated = choices[0], orientation[0].unit or options.angle_unit
+    if likely == "deg" and not stated:
+        raise EpigradError("its angles are likely in degrees; state the unit with --angle-unit")
+    return positions, conventions.quaternions_of(turns, convention, stated or likely)
 
 
 def read_joints(path: FilePath, names: Sequence[str], angle_units: Sequence[str]) -> Array:

@@ -30,7 +30,8 @@ def read_samples(
             raise EpigradError("no row has both joints and a tool pose")
     if samples.orientations is not None and len(samples) > 1 and np.all(samples.orientations == [0, 0, 0, 1]):
         notice = "Every orientation is 0, 0, 0, 1, the default of a message, so only positions are used."
-        return replace(recording, samples=replace(samples, orientations=None), notices=(*recording.notices, notice))
+        samples = replace(samples, orientations=None)
+        recording = replace(recording, samples=samples, notices=(*recording.notices, notice))
     if options.invert and samples.orientations is None:
         raise EpigradError(f"--invert needs orientations, and {path} has none")
     return replace(recording, samples=samples.inverted(), frame="") if options.invert else recording

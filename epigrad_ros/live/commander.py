@@ -93,8 +93,8 @@ class Commander:
             return joints if command is None else command.move.joints[-1]
 
     def run(self, move: Move, names: Sequence[str], checked: Any = None) -> Command:
-        """Command a `move` from rest, which starts where `halt` said. It may have been `checked` under a `version_of`
-        the memory that cannot itself judge it."""
+        """Command a `move` from rest, which starts where `halt` said. `checked` is the `version_of` the memory under
+        which the caller has checked the move; `watch` checks it again only once that has changed."""
         with self._lock:
             self.check_allowed()
             now, last = self.now(), self._under_way(names, self.now())
@@ -244,4 +244,4 @@ def _is_near(a: Array, b: Array) -> bool:
 
 def version_of(arm: ArmMemory | None) -> tuple[Any, ...]:
     """Equal for as long as a move that was allowed stays so."""
-    return (None,) if arm is None else (arm, arm.ready, [entry.region for entry in arm.unlearned])
+    return (None,) if arm is None else (arm, arm.ready, [entry.region for entry in arm.unlearned], arm.tips)

@@ -109,9 +109,8 @@ class _Window:
         """The covariance within groups, and the degrees of freedom behind it."""
         freedom, columns = len(residuals) - groups, residuals.shape[1]
         scatter = residuals.T @ residuals
-        trust = freedom / (
-            freedom + columns
-        )  # a few runs do not show how the columns are correlated, or that one is quiet
+        # A few runs do not show how the columns are correlated, or that one is quiet.
+        trust = freedom / (freedom + columns)
         scatter = trust * scatter + (1 - trust) * np.diag(np.diag(scatter))
         scatter += np.eye(columns) * np.trace(scatter) / columns * 2 * ENOUGH / ((ENOUGH + freedom) * max(freedom, 1))
         weight = 2 / (2 + freedom)

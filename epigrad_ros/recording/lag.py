@@ -13,10 +13,9 @@ from epigrad_ros.recording.history import STILL, JointHistory
 from epigrad_ros.recording.misfit import Misfit
 from epigrad_ros.recording.poses import Poses, samples_of
 
-MAX_LAG = 0.2  # s, either way
 LONGEST_STATED = 2.0  # s; a user may state more than can be estimated
 SPACING = 0.05  # s
-GRID = SPACING * np.arange(-5, 6)  # a little wider than MAX_LAG, so that such a lag is a true minimum
+GRID = SPACING * np.arange(-5, 6)  # s; wider than ±0.2, so that such a lag is a true minimum
 FEWEST_POSES = 30  # of a moving arm; a chain has about as many parameters
 PROBES = 160
 CANDIDATES = 2000  # poses among which the probes are spread

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
 from epigrad_ros.checks import Array
 from epigrad_ros.recording.history import STILL, Block, JointHistory
 
-MOST_JOINTS = 32  # an ArmMemory takes no more
 STEADY = 0.5  # a joint of the arm is known at this share, at least, of the poses at which the best-known joint is
 PROBES = 2000
 
@@ -41,7 +41,7 @@ def choose_joints(blocks: Sequence[Block], pose_times: Array) -> tuple[str, ...]
     moving.intersection_update(names)
     beside_moving = {name for block in blocks if moving.intersection(block.names) for name in block.names}
     names = [name for name in names if name in beside_moving]
-    return tuple(names if len(names) <= MOST_JOINTS else (name for name in names if name in moving))
+    return tuple(names if len(names) <= MAX_JOINTS else (name for name in names if name in moving))
 
 
 def describe_choice(chosen: Sequence[str], blocks: Sequence[Block]) -> str:

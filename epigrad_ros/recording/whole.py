@@ -69,7 +69,8 @@ def pair_rows(
     if orientations is not None:
         seen &= np.linalg.norm(orientations, axis=1) > 0
     has_joints = np.isfinite(joints.sum(axis=1))
-    ledger.count("dropouts", (~seen).sum())
+    is_interleaved = not (seen & has_joints).any()  # two logs in one table, where a row of joints lacks no pose
+    ledger.count("dropouts", (~seen & ~(has_joints & is_interleaved)).sum())
     stamps = np.zeros(len(joints)) if times is None else times
 
     def streams(timeline: Array) -> tuple[JointHistory, Poses, Array]:

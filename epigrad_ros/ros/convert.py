@@ -25,10 +25,10 @@ def seconds(stamp: Any) -> float:
     return stamp.sec + stamp.nanosec * 1e-9
 
 
-def stamp_of(time: float, kind: Any = Time) -> Any:
-    """Seconds as a `Time` or a `Duration`."""
+def stamp_of(time: float) -> Time:
+    """Seconds as a `Time`."""
     whole, nanoseconds = _split(time)
-    return kind(sec=whole, nanosec=nanoseconds)
+    return Time(sec=whole, nanosec=nanoseconds)
 
 
 def _split(time: float) -> tuple[int, int]:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from matplotlib.image import imread
+from scipy.spatial.transform import Rotation
 from support import arms, trust
 from support.arms import miss
 from support.bags import on_topics, write_bag
@@ -398,3 +399,25 @@ def test_every_branch_the_nearest_pose_and_tolerances_are_offered(xarm6):
     epigrad("solve", "arm.npz", *beyond, "--tolerance", 5)
     epigrad("solve", "arm.npz", *beyond, "--tolerance", 1, fails=True)
     epigrad("solve", "arm.npz", *(edge - [0.01, 0, 0]), 0, 0, 0, 1, "--position-first")
+
+
+def test_every_branch_of_a_table_may_be_written_twice_to_one_file(xarm6):
+    write_table(Path("targets.csv"), POSE, *xarm6.poses(xarm6.home + np.array([[0], [0.1]])))
+    for _ in range(2):
+        epigrad("solve", "arm.npz", "targets.csv", "--all", "-o", "all.csv")
+    assert {row["target"] for row in read_csv("all.csv")} == {"1", "2"}
+
+
+def test_large_angles_of_targets_are_in_the_stated_unit_or_refused(xarm6):
+    position, orientation = xarm6.poses(xarm6.home + np.eye(6)[0])
+    angles = Rotation.from_quat(orientation).as_euler("xyz") + np.array([0, 0, 4 * np.pi])
+    write_table(Path("targets.csv"), ["x", "y", "z", "roll", "pitch", "yaw"], position, angles)
+    assert "--angle-unit" in epigrad("solve", "arm.npz", "targets.csv", fails=True).stderr
+    (found,) = answer("solve", "arm.npz", "targets.csv", "--angle-unit", "rad")
+    assert abs(xarm6.poses(found["joints"])[1][0] @ orientation[0]) > 1 - 1e-5
+
+
+def test_invert_is_refused_where_every_orientation_is_the_default(xarm6):
+    joints = xarm6.random_joints(30, np.random.default_rng(0))
+    write_table(Path("flat.csv"), [*xarm6.joint_names, *POSE], joints, xarm6.poses(joints)[0], np.eye(4)[[3] * 30])
+    assert "--invert needs orientations" in epigrad("learn", "flat.csv", "-o", "x.npz", "--invert", fails=True).stderr

@@ -57,6 +57,7 @@ def test_a_urdf_and_a_dozen_rows_are_learned_checked_and_exported(built, on_wris
 def test_a_urdf_alone_makes_a_memory_and_samples_of_another_arm_do_not(built):
     assert "only the URDF" in run("learn", "-o", "arm.npz", *URDF).output
     assert "as it was" in run("export", "arm.npz").output
+    assert json.loads(run("solve", "arm.npz", 0.4, 0.1, 0.3, "--json").stdout)["status"] == "solved"
     joints = built.random_joints(30, np.random.default_rng(0))
     write("train.csv", joints[::-1], *seen(built, joints))
     assert "do not fit the URDF" in run("learn", "train.csv", "-o", "other.npz", *URDF, code=1).output

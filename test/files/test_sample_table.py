@@ -339,7 +339,9 @@ def test_joints_and_poses_may_lie_in_two_tables_such_as_motives(read, rows, xarm
     title = "Format Version,1.23,Take Name,a\n\n,,Rigid Body\n,,Rotation,Rotation,Rotation,Rotation,Position\n"
     header = "Frame,Time (Seconds),X,Y,Z,W,X,Y,Z,X,Y,Z"
     path.write_text(title + text(header, np.arange(len(other)), other, orientations, positions, positions + 0.02))
-    samples = read(text(f"time,{JOINTS}", own, wander(xarm6, own)), poses=path, lag=0.0).samples
+    recording = read(text(f"time,{JOINTS}", own, wander(xarm6, own)), poses=path, lag=0.0)
+    samples = recording.samples
+    assert recording.counts.dropouts == 0
     np.testing.assert_allclose(xarm6.poses(samples.joints)[0], positions, atol=1e-4)
     np.testing.assert_allclose(samples.orientations, orientations, atol=1e-6)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from support.arms import learned, simulated
 from support.changes import CHANGES
 from support.rig import Rig
@@ -59,6 +60,18 @@ def test_a_place_that_is_unlearned_ahead_brakes_the_arm_and_one_elsewhere_does_n
     arm.unlearn(JointBox([1.2] + [-np.inf] * 6, [1.3] + [np.inf] * 6))
     assert_braked(rig, command, "lies ahead")
     assert rig.state.acknowledgements[-1].action == "brake"
+
+
+def test_a_longer_tool_that_would_enter_a_place_ahead_brakes_the_arm(rig, panda):
+    arm = rig.state.known.arm
+    arm.set_tool("pen", [0, 0, 0.01])
+    (position,), (orientation,) = panda.poses(panda.home + 0.8 * TURN)
+    arm.unlearn(Sphere(position + Rotation.from_quat(orientation).apply([0, 0, 0.35]), 0.03))
+    command = go(rig, rig.body.home + TURN)
+    rig.run(0.8)
+    assert not command.ended
+    arm.set_tool("pen", [0, 0, 0.35])
+    assert_braked(rig, command, "lies ahead")
 
 
 def test_a_change_of_the_arm_brakes_it(rig, panda):

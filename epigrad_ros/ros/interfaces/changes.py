@@ -24,10 +24,9 @@ from epigrad_ros.ros import convert, limits
 from epigrad_ros.ros.interfaces import unlearning
 from epigrad_ros.ros.interfaces.learning import Learning
 from epigrad_ros.ros.interfaces.saving import Saving
-from epigrad_ros.ros.runtime.threads import CallbackThread, cause_of
+from epigrad_ros.ros.runtime.threads import STOP_POLL_PERIOD, CallbackThread, cause_of
 
 RELIABLE_QOS = QoSProfile(depth=limits.MAX_WAITING_CHANGES)
-STOP_POLL_PERIOD = 0.1  # seconds between looks at whether to stop
 MAX_BATCH = 50  # demonstrations learned in one fit; their acknowledgements fit in one status
 
 

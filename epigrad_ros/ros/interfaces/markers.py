@@ -28,9 +28,8 @@ class Markers:
     def __init__(self, node: Node, state: NodeState, qos: Any) -> None:
         self._node, self._state = node, state
         self._publisher = node.create_publisher(MarkerArray, "~/markers", qos)
-        self.answer: tuple[Any, Any, float] | None = (
-            None  # the last target that was solved, its frame and its uncertainty
-        )
+        # The last target that was solved, its frame and its uncertainty.
+        self.answer: tuple[Any, Any, float] | None = None
 
     def publish(self) -> None:
         if not self._publisher.get_subscription_count():
