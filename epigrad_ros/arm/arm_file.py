@@ -55,8 +55,11 @@ class ArmFile(Saveable):
         if "arm" not in root:
             return {MOTION: motions}
         arm = cls.unpack(root.section("arm"))
+        eras, detector = [*arm.earlier_samples, arm.samples], root.section("arm/history/watch")
+        if detector.value("alarmed", bool):  # the samples of a changed arm that has not been learned yet
+            eras.append(Samples.unpack(detector.section("run"), eras[-1].joints.shape[1]))
         return {
-            SAMPLE: {row.tobytes() for era in (*arm.earlier_samples, arm.samples) for row in _measurements(era)},
+            SAMPLE: {row.tobytes() for era in eras for row in _measurements(era)},
             PLACE: {archive.checksum_of(dict(archive.flattened(place.pack_region()))) for place in arm.unlearned},
             **{
                 noun: {archive.checksum_of(_pose_of(each)) for each in root.section(f"arm/{noun}s").numbered()}

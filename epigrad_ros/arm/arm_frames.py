@@ -19,7 +19,7 @@ class ArmFrames(Stateful):
 
     @property
     def tools(self) -> dict[str, Frame]:
-        """The pose of each tool in the measured pose. A ready chain offers "learned_wrist"."""
+        """The pose of each tool in the measured pose, or a URDF's tool link. A ready chain offers "learned_wrist"."""
         return self._state.snapshot.tools.all()
 
     @property
@@ -29,12 +29,12 @@ class ArmFrames(Stateful):
 
     @property
     def frames(self) -> dict[str, Frame]:
-        """The pose of each frame in that of the sensor. A ready chain offers "learned_base"."""
+        """The pose of each frame in that of the sensor, or a URDF's root link. A ready chain offers "learned_base"."""
         return self._state.snapshot.frames.all()
 
     @property
     def hand_eye(self) -> Frame | None:
-        """The pose of a camera on the wrist: in the URDF's tool link, or else on the last axis. `None` for no such."""
+        """The pose of a wrist camera in the URDF's tool link, or else on the last axis. `None` if there is none."""
         snapshot = self._state.snapshot
         if not (snapshot.ready and snapshot.camera_on_wrist):
             return None
@@ -98,6 +98,7 @@ class ArmFrames(Stateful):
         elif name.lstrip("/") in (self.frame.lstrip("/"), self.root_link):
             raise EpigradError(f"the name {name!r} is that of the sensor's frame or the root link; choose another")
         frame = getattr(snapshot, f"{noun}s").in_own(frame)
+        Frame.checked(frame.position, frame.orientation)  # as loading does
         self._swap_places(**{f"{noun}s": {**getattr(snapshot.places, f"{noun}s"), name: frame}})
         return frame.copy()
 

@@ -86,6 +86,8 @@ class ArmMemory(ArmSolving, ArmFrames, ArmUrdf, ArmFile):
         executor: Executor | None = None,
         robot: Robot | None = None,
     ) -> None:
+        if not isinstance(frame, str):
+            raise EpigradError(f"frame is {frame!r}; expected the name of the sensor's frame")
         self.joint_names, self.frame = checked_names(joint_names), frame
         limits = robot.layout.limits if robot and limits is None else limits
         known = PriorKnowledge(
@@ -141,7 +143,7 @@ class ArmMemory(ArmSolving, ArmFrames, ArmUrdf, ArmFile):
 
     @property
     def revision(self) -> int:
-        """Grows whenever something that `save` writes has changed."""
+        """Grows whenever the stored samples, the model or the places change. A held suspect does not count."""
         return self._state.revision
 
     @property
@@ -302,8 +304,9 @@ class ArmMemory(ArmSolving, ArmFrames, ArmUrdf, ArmFile):
     def spheres(self, joints: ArrayLike) -> Array:
         """(N, S, 4): the centres and radii (m) of the spheres that stand for the body, at each row of `joints`."""
         snapshot = self._state.ready_snapshot()
-        centres = snapshot.scene.spheres_at(checks.table("joints", joints, self._width))[:, : len(snapshot.body.radii)]
-        return np.dstack([centres, np.broadcast_to(snapshot.body.radii, centres.shape[:2])])
+        centres = snapshot.scene.spheres_at(checks.table("joints", joints, self._width))
+        radii = np.pad(snapshot.body.radii, (0, centres.shape[1] - len(snapshot.body.radii)), "edge")  # of named tools
+        return np.dstack([centres, np.broadcast_to(radii, centres.shape[:2])])
 
     def suggest(
         self, count: int = 1, wanted: Callable[[Array], Array] | None = None, beside: ArrayLike | None = None

@@ -108,7 +108,9 @@ def _with_body(
         origins = at_origins(snapshot.model or robot.model)
         mounts = origins.links @ np.linalg.solve(origins.frames, kinematics.chain.frames)
         mounts[0] = robot.model.rigid.links[0] @ np.linalg.solve(origins.frames[0], kinematics.chain.frames[0])
-        body = body.with_shapes(mounts, shapes.vertices, shapes.bodies, shapes.spheres, not shapes.missing)
+        body = body.with_shapes(
+            mounts, shapes.vertices, shapes.bodies, shapes.spheres, not shapes.missing, preferences.tool_thickness
+        )
     if len(samples) < FEWEST:
         return replace(snapshot, body=body)
     # Each joint takes its own values anew, or any within its limits if it has covered little of those.

@@ -67,7 +67,7 @@ def _is_known(snapshot: Snapshot, path: Array) -> bool:
     if not snapshot.scene.record[0].box_count:
         return True
     joints = np.linspace(path[:-1], path[1:], LOOKS, axis=1).reshape(-1, path.shape[1])
-    variances = np.einsum("nii->n", evaluated(snapshot.record, joints, parts=1).covariances[:, 0])
+    variances = evaluated(snapshot.record, joints, parts=1).variances
     return bool(
         variances.max() <= max(snapshot.record[0].max_variance, variances[0], (LEEWAY * snapshot.body.length) ** 2)
     )

@@ -39,9 +39,9 @@ class Settings:
     spread: Array | None = None
 
     def __post_init__(self) -> None:
-        checks.whole("seed", self.seed, 0, 2**63 - 1)
+        object.__setattr__(self, "seed", checks.whole("seed", self.seed, 0, 2**63 - 1))
         if self.features is not None:
-            checks.whole("features", self.features, 1, MAX_FEATURES)
+            object.__setattr__(self, "features", checks.whole("features", self.features, 1, MAX_FEATURES))
         for name in ("scale", "prior"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checks.positive(name, value))

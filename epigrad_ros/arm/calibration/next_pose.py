@@ -96,7 +96,7 @@ class _Information:
         spread = np.eye(len(self.whitener)) + seen @ seen.transpose(0, 2, 1).copy()  # a view would take the slow syrk
         gain = np.einsum("nii->n", np.linalg.solve(spread, _times(seen, self.usefulness) @ seen.transpose(0, 2, 1)))
         # The readout's uncertainty is local: a measurement removes it only nearby.
-        total = np.einsum("nii->n", evaluated(self.model.record, joints, parts=1).covariances[:, 0])
+        total = evaluated(self.model.record, joints, parts=1).variances
         of_the_chain = _times(sensitivities[:, :3], self.first_root.T)
         local = total - np.einsum("nip,nip->n", of_the_chain, of_the_chain)
         return gain + APART**2 * local * np.minimum(self.chosen.of(joints) / (APART * np.sqrt(joints.shape[1])), 1) ** 2

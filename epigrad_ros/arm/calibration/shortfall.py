@@ -123,7 +123,7 @@ def after_fit(model: Model, samples: Samples, known: PriorKnowledge) -> Shortfal
     joints, space = samples[~model.rejected].thinned(200).joints, kinematics.space
     offsets = np.random.default_rng(known.seed).standard_normal(joints.shape) * space.span / 12
     nearby = space.completed(np.clip(space.wrapped(joints) + offsets, *space.seen.T))
-    unsure = np.sqrt(np.median(np.einsum("nii->n", evaluated(model.record, nearby, 1).covariances[:, 0])))
+    unsure = np.sqrt(np.median(evaluated(model.record, nearby, 1).variances))
     if not unsure < model.max_uncertainty:
         return Shortfall(
             f"next to its samples it is unsure by {1e3 * unsure:.3g} mm; {advice(model, known, space.seen)}"

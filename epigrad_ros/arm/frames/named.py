@@ -47,7 +47,7 @@ class Named:
         return {name: self._find(name).copy() for name in self.names}
 
     def usable(self, name: str) -> Frame:
-        """The one of this `name`, which is empty for the measured point or the sensor's frame."""
+        """The one of this `name`, as the kernels take it. An empty name gives `own`."""
         if not isinstance(name, str):
             raise EpigradError(f"{self.noun} is {name!r}; expected a name")
         if not name:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
-from epigrad_ros.arm.kinematics.forward import reading_of
+from epigrad_ros.arm.kinematics.forward import joint_distance, reading_of
 from epigrad_ros.arm.kinematics.record import INT, MAX_AXES, REAL
 from epigrad_ros.arm.kinematics.transforms import (
     ORIGIN,
@@ -24,7 +24,7 @@ AMPLY_WITHIN = 0.05  # share of a tolerance that the user gave, at which a desce
 ATTEMPTS_A_ROUND = 64  # between two looks at the clock
 HALF_TURN = 2.0  # the largest miss of an orientation, as `2 sin(θ/2)`
 
-# What all the goals of one call share. Zero is the default of each field but the first three.
+# What all the goals of one call share. Fields default to zero, but for `last_attempt` and `max_step`.
 OPTIONS = record_type(
     ("first_attempt", INT),
     ("last_attempt", INT),  # the one after the last
@@ -154,8 +154,4 @@ def longest_move(model: Record, goal: Record, joints: Array) -> float:
 
 @inlined
 def distance_from_start(model: Record, goal: Record, joints: Array) -> float:
-    """The length of the straight move from the start (rad)."""
-    square = 0.0
-    for joint in model.active[: model.active_count]:
-        square += ((joints[joint] - goal.start[joint]) / model.unit[joint]) ** 2
-    return math.sqrt(square)
+    return joint_distance(model, joints, goal.start)

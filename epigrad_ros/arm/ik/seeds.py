@@ -49,7 +49,7 @@ class SeedPool:
         model, found = model_record[0], evaluated(model_record, joints, parts=1)
         positions, orientations = split_poses(found.poses)
         poses = np.hstack([(positions - model.centre) / model.length_scale, orientations])
-        certain = np.einsum("nii->n", found.covariances[:, 0]) <= model.max_variance
+        certain = found.variances <= model.max_variance
         return cls(joints, poses, certain, unfamiliarities(model_record, joints) <= model.edge_level)
 
     def write(self, scene: Scene) -> None:

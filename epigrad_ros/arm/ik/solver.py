@@ -95,6 +95,17 @@ def _come_close(
     return status
 
 
+@inlined
+def _jumps_into_limits(model: Record, goal: Record, shared: Record, answer: Record, start: Array) -> bool:
+    """Whether a joint that starts beyond its limits would move more than a step. `goal.start` lies within them."""
+    for joint in model.active[: model.active_count]:
+        place = start[joint] - goal.turns[joint]
+        is_beyond = not model.lower[joint] <= place <= model.upper[joint]
+        if is_beyond and abs(answer.joints[joint] - place) > shared.max_step * model.unit[joint]:
+            return True
+    return False
+
+
 @lean_kernel
 def solve_rows(
     models: Array,
@@ -138,6 +149,8 @@ def solve_rows(
         status = UNLEARNED if forbidden else status_of(penalty)
         if status == UNREACHABLE or (status == DISCONTINUOUS and shared.nearest):
             status = _come_close(model, scene, goal, shared, work, answer, posture, status)
+        if goal.on_path and status in (SOLVED, NEAREST) and _jumps_into_limits(model, goal, shared, answer, start):
+            status = DISCONTINUOUS
         found = finish(model, scene, goal, shared, work, answer, status, answers[row * width :])
         if len(figures):
             put_figures(figures, row, found)

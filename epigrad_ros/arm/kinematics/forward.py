@@ -1,5 +1,7 @@
 """The forward model `f(q) = chain(q + joint errors) + readout of φ(q)`: its value and its Jacobian."""
 
+import math
+
 import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import (
@@ -173,3 +175,12 @@ def _differentiate_readout(model: Record, work: Record) -> None:
         carried = rotated(rotation, vector_at(work.jacobian, joint, 3))
         put_vector(work.jacobian, joint, 0, velocity)
         put_vector(work.jacobian, joint, 3, plus(carried, 1.0, spin_of(turn, vector_at(work.rates, 0, 3))))
+
+
+@inlined
+def joint_distance(model: Record, a: Array, b: Array) -> float:
+    """The length (rad) of the straight move between two configurations."""
+    square = 0.0
+    for joint in model.active[: model.active_count]:
+        square += ((a[joint] - b[joint]) / model.unit[joint]) ** 2
+    return math.sqrt(square)

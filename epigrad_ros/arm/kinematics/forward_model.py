@@ -30,6 +30,11 @@ class Evaluation:
     covariances: Array
     familiarity: Array
 
+    @property
+    def variances(self) -> Array:
+        """(N,): the trace of the position's epistemic covariance (m²)."""
+        return np.einsum("nii->n", self.covariances[:, 0])
+
 
 def evaluated(record: Array, joints: Array, parts: int = 0, familiar: bool = False, tip: Vector = ZERO) -> Evaluation:
     count = len(joints)

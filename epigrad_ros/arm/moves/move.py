@@ -21,7 +21,7 @@ class Limits:
     accelerations: Array
 
     def slowed(self, share: float) -> "Limits":
-        """For the same moves at this `share` of the speed."""
+        """This `share` of each limit, of speed and of acceleration alike."""
         return Limits(share * self.speeds, share * self.accelerations)
 
 
@@ -35,10 +35,6 @@ class Move:
     joints: Array
     velocities: Array
     times: Array
-
-    @classmethod
-    def at_rest(cls, joints: Array) -> "Move":
-        return cls(joints[None], np.zeros((1, len(joints))), np.zeros(1))
 
     @property
     def end(self) -> float:

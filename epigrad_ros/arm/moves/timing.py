@@ -27,7 +27,7 @@ def timed(path: Array, limits: Limits, allows: Check, times: Array | None = None
     fast, and further only where one would accelerate too hard. If its curve is not allowed, it stops at every row.
     """
     path = checks.finite("waypoints", path)
-    move = _through(path, limits, _stops(path, times is not None), times)
+    move = _near_its_lines(path, limits) if times is None else _through(path, limits, _approach(path), times)
     if len(path) > 2 and not allows(move.outline()):
         move = _through(path, limits, np.arange(len(path)), times)
     return move
@@ -38,14 +38,32 @@ def timed_legs(corners: Array, limits: Limits, allows: Check) -> Move:
     counts = np.ceil(np.abs(np.diff(corners, axis=0)).max(axis=1, initial=0) / SPACING + 1e-9).astype(int)
     legs = (np.linspace(a, b, count + 1)[1:] for (a, b), count in zip(itertools.pairwise(corners), counts, strict=True))
     path, at_corners = np.vstack([corners[:1], *legs]), np.r_[0, counts.cumsum()]
-    move = _through(path, limits, _stops(path, False), None)
+    move = _near_its_lines(path, limits)
     return move if allows(move.outline()) else _through(path, limits, at_corners, None)
 
 
-def _stops(path: Array, has_rhythm: bool) -> Array:
+def _approach(path: Array) -> Array:
+    """The rows at which a path with a rhythm is at rest: it begins at the second."""
+    return np.unique([0, min(1, len(path) - 1), len(path) - 1])
+
+
+def _near_its_lines(path: Array, limits: Limits) -> Move:
+    """With further stops wherever the curve would swing wider than its corners let expect."""
+    stops, legs = _stops(path), np.diff(path, axis=0)
+    directions = legs / (np.linalg.norm(legs, axis=1, keepdims=True) + 1e-300)
+    while True:
+        move = _through(path, limits, stops, None)
+        tangents = np.diff(move.times)[:, None] * np.array([move.velocities[:-1], move.velocities[1:]])
+        across = tangents - np.sum(tangents * directions, axis=2, keepdims=True) * directions
+        # A cubic leaves its chord by at most a quarter of that part of its tangents.
+        (wide,) = np.nonzero(np.linalg.norm(across, axis=2).max(axis=0) / 4 > 2 * SWERVE)
+        if not len(wide):
+            return move
+        stops = np.union1d(stops, np.r_[wide, wide + 1])
+
+
+def _stops(path: Array) -> Array:
     """The rows at which the arm is at rest."""
-    if has_rhythm:
-        return np.unique([0, min(1, len(path) - 1), len(path) - 1])
     legs = np.diff(path, axis=0)
     lengths = np.linalg.norm(legs, axis=1)
     turns = np.linalg.norm(np.diff(legs / (lengths[:, None] + 1e-300), axis=0), axis=1)

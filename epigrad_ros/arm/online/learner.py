@@ -103,10 +103,12 @@ class Learner:
         eras = [*history.earlier, history.current, *([history.detector.run] if history.detector.alarmed else [])]
         masks = [wrong(history.as_stored(era)) for era in eras]
         held, waiting = wrong(history.as_stored(history.held)), history.held
-        count = sum(int(mask.sum()) for mask in (*masks, held)) or int(wrong(history.detector.run).sum())
+        count = sum(int(mask.sum()) for mask in (*masks, held))
+        count = count or int(wrong(history.as_stored(history.detector.run)).sum())
         if not count:
             raise EpigradError("no stored sample matches, so there is nothing to forget")
-        history = replace(History.empty(len(self.known.joint_names)), is_inverted=history.is_inverted)
+        is_inverted = history.is_inverted and not all(mask.all() for mask in masks)
+        history = replace(History.empty(len(self.known.joint_names)), is_inverted=is_inverted)
         for era, mask in zip(eras, masks, strict=True):
             if not mask.all():
                 history = self._relearn(history, era[~mask])
@@ -149,7 +151,8 @@ class Learner:
         if not detector.alarmed:
             return replace(history, detector=detector, tried=0)
         stored = [history.fresh, history.held] + ([] if was_alarmed and not len(lifted) else [history.settled])
-        fresh, held, *settled = (~part.matching(detector.run.joints, times=detector.run.times) for part in stored)
+        alike = {"positions": detector.run.positions, "times": detector.run.times}
+        fresh, held, *settled = (~part.matching(detector.run.joints, **alike) for part in stored)
         detector = replace(detector, run=covering(detector.run, self.capacity, repeats=exact))
         history = replace(history, fresh=history.fresh[fresh], held=history.held[held], detector=detector)
         if settled and settled[0].any():

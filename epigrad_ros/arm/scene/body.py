@@ -55,7 +55,9 @@ class Body:
         landmarks = np.vstack([_line(links, LANDMARK_SPACING * length)[0], _hand(chain, length)])
         return cls(spheres, radii, along, landmarks, length)
 
-    def with_shapes(self, mounts: Array, hulls: Array, bodies: Array, spheres: Array, is_whole: bool) -> "Body":
+    def with_shapes(
+        self, mounts: Array, hulls: Array, bodies: Array, spheres: Array, is_whole: bool, tool_thickness: float | None
+    ) -> "Body":
         """The body with the parts of a URDF's `Shapes`. Its tube stays unless the set `is_whole`.
 
         `mounts` (m + 1, 4, 4) has each of the chain's frames in the one in which `Shapes` gives the parts on it.
@@ -69,7 +71,8 @@ class Body:
             return body
         links = spheres[:, 0].astype(int)
         points = np.column_stack([links, 0 * links, in_frames(spheres[:, None, 1:4], links)[:, 0]])
-        radii, along = np.r_[spheres[:, 4], spheres[:, 4].min() / 2], np.r_[np.full(len(links), np.inf), self.length]
+        radii = np.r_[spheres[:, 4], tool_thickness or spheres[:, 4].min() / 2]
+        along = np.r_[np.full(len(links), np.inf), self.length]
         return replace(body, spheres=np.vstack([points, self.spheres[-1:]]), radii=radii, along=along)
 
     def with_tips(self, tips: list[Array]) -> "Body":

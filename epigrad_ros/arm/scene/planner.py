@@ -6,7 +6,7 @@ Its samples begin close to the straight move and spread out, so the first path t
 import numpy as np
 
 from epigrad_ros.arm.kinematics.chain import MAX_JOINTS
-from epigrad_ros.arm.kinematics.forward import copy, locate, mimic_position
+from epigrad_ros.arm.kinematics.forward import copy, joint_distance, locate, mimic_position
 from epigrad_ros.arm.kinematics.record import INT, REAL, workspace
 from epigrad_ros.arm.scene.checks import depth_in_unlearned, within_limits
 from epigrad_ros.arm.scene.moves import clear_share, is_move_clear, new_rules
@@ -28,18 +28,10 @@ _new_pair = on_stack(record_type(("first", REAL, (MAX_JOINTS,)), ("second", REAL
 
 
 @inlined
-def _distance(model: Record, a: Array, b: Array) -> float:
-    square = 0.0
-    for joint in model.active[: model.active_count]:
-        square += ((a[joint] - b[joint]) / model.unit[joint]) ** 2
-    return np.sqrt(square)
-
-
-@inlined
 def _length(model: Record, path: Array, count: int) -> float:
     length = 0.0
     for row in range(1, count):
-        length += _distance(model, path[row - 1], path[row])
+        length += joint_distance(model, path[row - 1], path[row])
     return length
 
 
@@ -70,7 +62,7 @@ def _extend(model: Record, scene: Record, trees: Record, tree: int, target: Arra
     """Grow a tree from its nearest node towards `target`. Returns the share of the way to its new node, or zero."""
     nodes, count, nearest, least = trees.nodes[tree], trees.counts[tree], 0, np.inf
     for node in range(count):
-        distance = _distance(model, nodes[node], target)
+        distance = joint_distance(model, nodes[node], target)
         if distance < least:
             nearest, least = node, distance
     share = clear_share(model, scene, nodes[nearest], target, rules)
@@ -145,7 +137,7 @@ def _straighten(model: Record, scene: Record, path: Array, count: int, joint: in
     trial, length, travelled = _new_path().waypoints, _length(model, path, count), 0.0
     copy(path[0], trial[0], model.width)
     for row in range(1, count):
-        travelled += _distance(model, path[row - 1], path[row])
+        travelled += joint_distance(model, path[row - 1], path[row])
         copy(path[row], trial[row], model.width)
         trial[row, joint] = path[0, joint] + travelled / length * (path[count - 1, joint] - path[0, joint])
         for mimic in model.mimics[: model.mimic_count]:
@@ -167,11 +159,11 @@ def _straighten(model: Record, scene: Record, path: Array, count: int, joint: in
 def _pull_tight(model: Record, scene: Record, path: Array, row: int, least: float, rules: Record) -> None:
     """Move a waypoint towards the straight move between its neighbours, by bisection."""
     pair, before, after = _new_pair(), path[row - 1], path[row + 1]
-    first, second, share = _distance(model, before, path[row]), _distance(model, path[row], after), 0.5
+    first, second, share = joint_distance(model, before, path[row]), joint_distance(model, path[row], after), 0.5
     _between(model, before, after, first / (first + second + 1e-12), pair.first)
     while True:
         _between(model, path[row], pair.first, share, pair.second)
-        length = _distance(model, before, pair.second) + _distance(model, pair.second, after)
+        length = joint_distance(model, before, pair.second) + joint_distance(model, pair.second, after)
         if not first + second - length > least:
             return
         if _is_roomy(model, scene, pair.second, rules) and _are_clear(model, scene, before, pair.second, after, rules):

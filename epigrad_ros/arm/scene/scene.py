@@ -78,7 +78,7 @@ class Scene:
         return bool(inspection.within_limits[1:].all() and inspection.outside.all())
 
     def _write_hulls(self, body: Body, probes: Array) -> None:
-        """Parts that are joined by one axis, or that nearly always touch, are made to."""
+        """Write the hulls, and the pairs to check: all but those that one axis joins or that nearly always touch."""
         record, frames, centres = (
             self.record[0],
             body.hull_frames,

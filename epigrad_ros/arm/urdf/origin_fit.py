@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from epigrad_ros.arm.calibration.causes import twists
 from epigrad_ros.arm.calibration.outliers import GROSS
-from epigrad_ros.arm.calibration.refinement import JITTER, ROUNDING, lengths
+from epigrad_ros.arm.calibration.refinement import ROUNDING, lengths, posterior_root
 from epigrad_ros.arm.kinematics.chain import Chain, linearised
 from epigrad_ros.arm.kinematics.transforms import ORIGIN
 from epigrad_ros.checks import Array
-from epigrad_ros.memory.precision import root_of
 
 SHIFT, TILT, ZERO, FREE, HELD = range(5)  # the groups of parameters; the last two have no prior to learn
 USUAL = np.array([1e-3, 5e-3, 1e-2, 3.0, 1e-9])  # m and rad by which a URDF is off, before any sample speaks
@@ -82,10 +82,9 @@ def groups_of(chain: Chain, first: int | None = None, tip: tuple[int, int] = (SH
 def origin_jacobians(chain: Chain, joints: Array) -> Array:
     """(N, 6, P): how the tool moves and turns with each parameter, at `joints` (N, n)."""
     frames = chain.frames_at(joints)
-    axes, levers = frames[:, :, :ORIGIN].reshape(len(joints), -1, 3, 3), frames[:, -1:, ORIGIN:] - frames[:, :, ORIGIN:]
-    shifts = np.concatenate([axes, np.zeros_like(axes)], axis=3)
-    turns = np.concatenate([np.cross(axes, levers[:, :, None]), axes], axis=3)
-    return np.concatenate([shifts, turns], axis=2).reshape(len(joints), -1, 6).transpose(0, 2, 1)
+    count, links = frames.shape[:2]
+    motions = twists(frames.reshape(-1, 12), frames[:, -1, ORIGIN:].repeat(links, axis=0))
+    return motions.reshape(count, links, 6, 6).transpose(0, 2, 1, 3).reshape(count, 6, -1)
 
 
 def displaced(chain: Chain, step: Array) -> Chain:
@@ -133,7 +132,7 @@ def fit_origins(
         known = np.zeros((0, len(groups) + 1)) if problem.known is None else problem.known
         normal = np.sum(normals, axis=0) + known[:, :-1].T @ known[:, :-1]
         moment = targets @ rows.reshape(len(targets), -1) + known[:, -1] @ known[:, :-1] - offsets / variances
-        root = root_of(normal + np.diag(1 / variances + JITTER * np.diagonal(normal)), 0.0)
+        root = posterior_root(normal, 1 / variances)
         covariance, step = root.T @ root, root.T @ (root @ moment)
         if step @ moment < SETTLED * (steps - steps_left > 8) or not steps_left:
             break

@@ -101,7 +101,7 @@ def at_origins(model: Model) -> Chain:
 
 def unsureness(kinematics: Kinematics, layout: Layout) -> Array:
     """(DRAWS,): the epistemic error (m, root mean square) all over the joints' limits."""
-    return np.sqrt(np.einsum("nii->n", evaluated(kinematics.record, layout.draws(DRAWS), 1).covariances[:, 0]))
+    return np.sqrt(evaluated(kinematics.record, layout.draws(DRAWS), 1).variances)
 
 
 def _model_of(layout: Layout, chain: Chain, covariance: Array, seen: Array | None, errors: Array) -> Model:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from epigrad_ros import EpigradError
@@ -37,6 +37,7 @@ def off_the_lines(points, corners):
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
+@example(553, 12, 0.01, 0.0, False)
 @given(st.integers(0, 1000), st.integers(1, 30), st.sampled_from([1e-4, 0.01, 0.2]), st.floats(0, 1), st.booleans())
 def test_any_path_is_run_from_rest_to_rest_within_the_limits_and_near_its_lines(seed, count, size, smooth, shown):
     rng = np.random.default_rng(seed)

@@ -229,6 +229,18 @@ def test_a_camera_on_the_wrist_is_recognised_with_and_without_a_urdf(nominal, bu
     assert (backwards.ready, backwards.hand_eye) == (True, None)
 
 
+def test_a_tracker_may_follow_a_forgotten_wrist_camera_and_sixteen_tools_fit(nominal, built, rng):
+    joints = built.random_joints(20, rng)
+    samples = Samples(joints, *seen(built, joints, rng, (1e-4, 2e-4)), np.zeros(20))
+    nominal.learn(joints, samples.inverted().positions, samples.inverted().orientations)
+    nominal.forget(joints)
+    nominal.learn(joints, samples.positions, samples.orientations)
+    assert (nominal.ready, nominal.hand_eye) == (True, None)
+    for number in range(16):
+        nominal.set_tool(f"tool {number}", [0, 0.01 * number, 0.5])
+    assert nominal.solve([0.4, 0, 0.5]).success
+
+
 def test_sockets_correct_it_with_no_tracker(nominal, built, rng, tmp_path):
     points = [[0.45, -0.025, 0.1], [0.45, 0.025, 0.1], [0.1, 0.5, 0.2]]
     *pair, other = in_sockets(built, built.model.urdf, points, 30, rng)
