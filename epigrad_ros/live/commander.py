@@ -23,6 +23,7 @@ from epigrad_ros.live.state import NodeState
 
 LEAD = 0.01  # s that a command has to reach the controller
 OVERLAP = 0.05  # s of the past that a command repeats
+HOLD = 1.0  # s at rest after a brake: a controller rejects one that has ended, and goes on with the old move
 SETTLING = 0.1  # s in which the controller comes from its own state to the start of a move from rest
 LONGEST_LAG = 0.3  # s by which an arm that follows may trail its command
 TRACKING_ERROR = 0.05  # rad or m by which it may be off besides
@@ -172,7 +173,7 @@ class Commander:
                 cause = f"the arm has changed: {arm.report.change}"
             elif arm and command.names == arm.joint_names:
                 ahead = command.move.between(now - command.stamp, command.move.end)
-                cause = "" if arm.allows_path(ahead.outline()) else "a place that lies ahead was unlearned"
+                cause = "" if arm.allows_path(ahead.outline()) else "an unlearned place or a limit lies ahead"
             with self._lock:
                 if cause and self._command is command:
                     self.brake(cause)
@@ -214,6 +215,8 @@ class Commander:
     def _publish(self, command: Command, cause: str, joins: bool = True) -> Command:
         """Unless it `joins` a move before it, it leaves out its start, and so begins at the controller's own state."""
         move, stamp = command.move, command.stamp
+        if command.is_brake:
+            move = move.then(Move(move.joints[[-1, -1]], move.velocities[[-1, -1]], np.array([0, HOLD])))
         if not joins or self._offset is None or abs(self._ros_time() - self.now()) > SETTLING:
             passed = self.now() - stamp if joins else 0.0
             ahead = move.times > min(passed + LEAD / 2, move.end - 1e-9)

@@ -43,6 +43,10 @@ class Waypoint:
             raise EpigradError(f"not ready: {known.lacks}")
         seeds = np.asarray(joint_path(known, columns, shown, None))
         seed = seeds[np.linalg.norm(arm.predict(seeds).position - pose.position, axis=1).argmin()]
-        if not (found := arm.solve(pose.position, orientation, seed)).success:
+        if orientation is None:  # as near to the one shown as the position allows
+            found = arm.solve(pose.position, arm.predict(seed).orientation, seed, position_first=True)
+        else:
+            found = arm.solve(pose.position, orientation, seed)
+        if not found.success:
             raise EpigradError(f"{label} is {found.status.value}: {found.message}")
         return found.joints[[arm.joint_names.index(name) for name in columns]]

@@ -7,7 +7,7 @@ from support.arms import learned, simulated
 from support.changes import CHANGES
 from support.rig import Rig
 
-from epigrad_ros import EpigradError
+from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import JointBox, Sphere
 from epigrad_ros.arm.moves.timing import timed_legs
 from epigrad_ros.files.node_store import Stored
@@ -72,6 +72,25 @@ def test_a_longer_tool_that_would_enter_a_place_ahead_brakes_the_arm(rig, panda)
     assert not command.ended
     arm.set_tool("pen", [0, 0, 0.35])
     assert_braked(rig, command, "lies ahead")
+
+
+def test_a_stop_that_reaches_the_controller_late_still_stops_a_slow_arm(rig, monkeypatch):
+    go(rig, rig.body.home + TURN)
+    rig.run(0.1)
+    monkeypatch.setattr("support.rig.LATENCIES", (0.1, 0.1))
+    rig.commander.stop()
+    assert np.abs(rig.run(2.0) - rig.body.home).max() < 0.05
+
+
+def test_an_arm_beyond_its_limits_is_moved_back_and_no_further_out(panda):
+    joints = panda.home + np.random.default_rng(0).uniform(-0.6, 0.6, (100, 7)) - 0.8 * np.eye(7)[0]
+    arm, goal = ArmMemory(panda.joint_names).learn(joints, *panda.poses(joints)), panda.home - 0.8 * np.eye(7)[0]
+    assert not arm.allows_path([panda.home, panda.home + 0.1 * np.eye(7)[0], goal])
+    with SimulatedArm("panda") as body:
+        rig = Rig(body, arm)
+        command = go(rig, goal)
+        np.testing.assert_allclose(rig.run(2.0), goal, atol=1e-3)
+    assert not command.ended
 
 
 def test_a_change_of_the_arm_brakes_it(rig, panda):

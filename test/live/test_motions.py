@@ -137,6 +137,13 @@ def test_waypoints_are_met_whether_they_are_joints_or_positions_in_any_frame(sta
     assert kind == "positions" or abs(turned[-1] @ turns[2]) > 1 - 1e-8
 
 
+def test_a_position_as_the_goal_of_joints_keeps_the_orientation_that_was_shown(state, xarm6):
+    motion = show(state, "swing", xarm6.joint_names, swings(xarm6.home, [1] * 8))
+    (place,), (turn,) = xarm6.poses(motion.branches[0].path[-1])
+    move = move_of(state, motion, 0, xarm6.home, goal=Waypoint(position=place + np.array([0.08, 0.05, 0.05])))
+    assert abs(xarm6.poses(move.joints[-1])[1][0] @ turn) > 1 - 1e-6
+
+
 def test_a_waypoint_that_cannot_be_met_is_refused_with_the_cause(state, xarm6):
     motion = show(state, "swing", xarm6.joint_names, swings(xarm6.home, [1] * 3))
     with pytest.raises(EpigradError, match="goal is unreachable"):

@@ -52,6 +52,15 @@ def test_a_move_goes_around_a_pillar_reports_its_progress_and_ends_on_arrival(mo
     )
 
 
+def test_the_example_waits_for_a_node_that_has_just_been_started(visitor):
+    remapping = ["-r", "joint_trajectory:=epigrad/joint_trajectory"]
+    with start_node(SIMULATOR, {"pillar": [0.1, 0.35, 0.05, 1.0]}, ros_arguments=remapping), serving(visitor):
+        run = subprocess.run(
+            [sys.executable, ROOT / "examples/pick_and_place.py"], capture_output=True, text=True, timeout=300
+        )
+    assert (run.returncode, "Put down" in run.stdout) == (0, True), run.stderr
+
+
 def test_the_example_picks_and_places_around_the_pillar(mover, panda):
     assert mover.go(goal=joint_state(panda.home)).success
     first = len(mover.states)

@@ -98,8 +98,7 @@ def _searched(samples: Samples, space: JointSpace, known: PriorKnowledge, start:
 def _fit_chain(model_fit: ModelFit, chain: Chain, rivals: Rivals | None, is_close: bool) -> Outcome:
     """A chain with many couplings that still needs a readout only stands in for a soft arm. One that `is_close` may
     need none once its drift is taken out."""
-    couplings = np.count_nonzero(chain.indirect & (np.arange(chain.drive.shape[1]) != chain.columns[:, None]))
-    soft = model_fit.run(chain, non_rigid=True) if couplings > max(2, len(chain.joints) / 2) else None
+    soft = model_fit.run(chain, non_rigid=True) if chain.couplings > max(2, len(chain.joints) / 2) else None
     if soft is not None and not (isinstance(soft, Model) and (is_close or soft.kinematics.readout is None)):
         return soft
     outcome = model_fit.run(chain, non_rigid=False)

@@ -65,11 +65,14 @@ def calibrated(fitted: Calibration, samples: Samples) -> tuple[Kinematics, Array
 def _for_few_poses(kinematics: Kinematics, samples: Samples) -> float:
     """The factor on the epistemic variance of a readout whose samples, however many, lie along one short path. Its
     settings were chosen on the same few poses that it is tested on, and it extrapolates far worse than those show."""
-    joints = samples.joints[:, kinematics.active]
+    return 1 + pose_shortage(samples.joints[:, kinematics.active]) ** 4
+
+
+def pose_shortage(joints: Array) -> float:
+    """How many times as many separate poses a readout needs as `joints` (N, n) visit."""
     filling = np.random.default_rng(0).random((500, joints.shape[1]))
     needed = separate_poses(filling, 2 * POSES_FOR_EACH_JOINT * joints.shape[1]) / 2
-    found = separate_poses(joints, int(4 * needed))
-    return 1 + (needed / found) ** 4
+    return needed / separate_poses(joints, int(4 * needed))
 
 
 def shared_with_the_next(errors: Array) -> Array:

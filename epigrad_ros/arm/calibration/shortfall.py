@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from epigrad_ros.arm.calibration.intervals import pose_shortage
 from epigrad_ros.arm.calibration.model import Model
+from epigrad_ros.arm.calibration.neighbours import step_shares
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
 from epigrad_ros.arm.calibration.rivals import swapped_joints
-from epigrad_ros.arm.calibration.time_variation import is_time_told_by
+from epigrad_ros.arm.calibration.time_variation import SMOOTH, is_time_told_by
 from epigrad_ros.arm.calibration.units import in_millimetres
 from epigrad_ros.arm.kinematics.chain import AXIS_PARAMETERS, TOOL_PARAMETERS, Chain
 from epigrad_ros.arm.kinematics.forward_model import evaluated
@@ -27,6 +29,8 @@ WHOLE_ARM = (
 USEFUL = 0.45  # a model whose held-out error is a larger share of the workspace has not learned the arm
 LOST = 0.5  # rad; a model that misses the orientations by more has not learned them
 APART = 0.05  # joints that move together leave about 1 of their product unexplained, and those that never do nothing
+LINKAGE = 2  # couplings of a parallelogram or a differential; a chain with more may only stand in for a soft arm
+SHORT_PATH = 1.5  # shortage of separate poses, beyond which such a model fits its path and is wrong beside it
 NARROW = 0.7  # share of its limits; a joint that covered less is named as one to move further
 
 
@@ -120,6 +124,10 @@ def after_fit(model: Model, samples: Samples, known: PriorKnowledge) -> Shortfal
             f"held-out orientations are missed by {np.degrees(model.orientation_error):.0f}°; it needs more samples,"
             " or they are not quaternions x, y, z, w of this arm's tool"
         )
+    path = samples.joints[:, kinematics.active]
+    is_soft = kinematics.non_rigid or kinematics.readout is not None or kinematics.chain.couplings > LINKAGE
+    if is_soft and np.median(step_shares(path)) < SMOOTH and pose_shortage(path) > SHORT_PATH:
+        return Shortfall("no simple chain explains the arm, and its path so far is too short for more; move it on")
     joints, space = samples[~model.rejected].thinned(200).joints, kinematics.space
     offsets = np.random.default_rng(known.seed).standard_normal(joints.shape) * space.span / 12
     nearby = space.completed(np.clip(space.wrapped(joints) + offsets, *space.seen.T))

@@ -86,6 +86,11 @@ class Chain:
         return (self.drive != _DIRECT[self.columns]) | self.estimated
 
     @property
+    def couplings(self) -> int:
+        """How often a joint drives an axis that is not its own."""
+        return int(np.count_nonzero(self.indirect & (np.arange(MAX_JOINTS) != self.columns[:, None])))
+
+    @property
     def joints(self) -> Array:
         """The joints that move an axis."""
         return np.flatnonzero(self.drive.any(axis=0))

@@ -71,11 +71,22 @@ class Scene:
         return inspection.within_limits & inspection.outside
 
     def allows_path(self, waypoints: Array) -> bool:
-        """The same for the straight moves through `waypoints` (N, n). They may begin in a place that they leave."""
+        """The same for the straight moves through `waypoints` (N, n). They may begin in a place that they leave, or
+        beyond the limits."""
         if not self.allows(waypoints[-1:])[0]:
             return False
         inspection = self.inspect(waypoints, as_path=True)
-        return bool(inspection.within_limits[1:].all() and inspection.outside.all())
+        entered = int(inspection.within_limits.argmax())
+        is_within = inspection.within_limits[entered:].all() and self._returns(waypoints[:entered])
+        return bool(is_within and inspection.outside.all())
+
+    def _returns(self, beyond: Array) -> bool:
+        """Whether no joint in these first rows of a path is further beyond its limits than it began."""
+        if len(beyond) < 2:
+            return True
+        lower, upper = self.model_record[0].limits[: beyond.shape[1]].T
+        excess = np.maximum(np.maximum(lower - beyond, beyond - upper), 0)
+        return bool((excess <= excess[0] + 1e-9).all())
 
     def _write_hulls(self, body: Body, probes: Array) -> None:
         """Write the hulls, and the pairs to check: all but those that one axis joins or that nearly always touch."""

@@ -1,7 +1,7 @@
 """Calibrate with no tracker: the tool's origin rests in a socket while the arm is moved about."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,9 @@ from epigrad_ros.errors import EpigradError
 FEWEST, MAX_ROWS, MAX_SOCKETS = 4, 100_000, 256  # different poses in a socket, and the limits for all together
 SPACING_ERROR = 1e-4  # m, of a printed pair of sockets
 TAILS = 100.0  # there is no sensor, so all but a gross error is the arm's own, and counts in full
-WIDEST_SHIFT = (
-    1.5e-3  # m, of a link's prior: shorter links make every error smaller, so a free fit would shrink the arm
-)
-WRONG_SPACING = 0.25  # share by which the URDF may disagree with the spacing
+# m, of a link's prior: shorter links make every error smaller, so a free fit would shrink the arm.
+WIDEST_SHIFT = 1.5e-3
+WRONG_SPACING = 0.02  # share by which the URDF may disagree with the spacing
 LOOSE = 0.005  # share of the arm's length by which a tool that rests in a socket may seem to move, once calibrated
 
 
@@ -74,13 +73,8 @@ class Sockets:
 
     def fit(self, layout: Layout, length: float) -> OriginFit:
         """The tool's origin is corrected too, if a fixed joint places it. `length` is the arm's (m)."""
-        nominal = self.linearised(layout.chain)
-        assert nominal.known is not None
-        for (*_, spacing), found in zip(
-            self.spacings, self.spacings[:, 2] - nominal.known[:, -1] * SPACING_ERROR, strict=True
-        ):
-            if abs(found - spacing) > WRONG_SPACING * spacing + LOOSE * length:
-                raise EpigradError(f"spacing is {spacing:g} m, but by the URDF two sockets lie {found:.3g} m apart")
+        if len(self.spacings):
+            self._check_spacings(replace(self, spacings=self.spacings[:0]).fit(layout, length).chain)
         groups = groups_of(layout.chain, tip=(SHIFT if layout.path[-1].kind == FIXED else HELD, HELD))
         widest = np.where((groups == SHIFT) & (np.arange(len(groups)) < len(groups) - 6), WIDEST_SHIFT, np.inf)
         found = fit_origins(layout.chain, layout.chain, groups, self.linearised, widest=widest)
@@ -90,6 +84,17 @@ class Sockets:
                 " the tool link, the order of the joints, that they are in radians, and that each array is one socket's"
             )
         return found
+
+    def _check_spacings(self, chain: Chain) -> None:
+        """A wrong spacing would rescale the whole arm, and fit as well. `chain` was fitted without any."""
+        known = self.linearised(chain).known
+        assert known is not None
+        for spacing, excess in zip(self.spacings[:, 2], known[:, -1] * SPACING_ERROR, strict=True):
+            if abs(excess) > WRONG_SPACING * spacing + 3 * SPACING_ERROR:
+                raise EpigradError(
+                    f"spacing is {spacing:g} m, but by the URDF's lengths two sockets lie {spacing - excess:.3g} m"
+                    " apart; measure from centre to centre, or leave the spacing out"
+                )
 
     def pack(self) -> dict[str, Any]:
         return {"joints": self.joints, "numbers": self.numbers, "spacings": self.spacings}

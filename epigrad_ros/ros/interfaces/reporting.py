@@ -62,7 +62,7 @@ class Reporting:
             state.acknowledge("adapt", "", True, f"the arm has changed: {report.change}")
         elif not report.changed and (was_changed or report.changes > changes):
             self._changed_at = time.monotonic()
-            state.acknowledge("adapt", "", True, f"adapted to a change: {report.change}")
+            state.acknowledge("adapt", "", True, f"adapted to a change: {report.change or 'it was none'}")
         elif report.ready and not was_ready and not state.blocked:
             self._node.get_logger().info(
                 f"Ready: {report.samples:,} samples, held-out error {report.error * 1e3:.3g} mm."

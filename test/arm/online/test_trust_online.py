@@ -8,6 +8,7 @@ from support.arms import NOISE, explored
 from support.nominal import scored, seen
 
 from epigrad_ros import ArmMemory
+from epigrad_ros.simulation.explorer import Explorer
 from epigrad_ros.simulation.sensor import add_noise
 
 ARM = trust.Arm.of(trust.MARKED)
@@ -103,6 +104,17 @@ def test_a_soft_arm_learned_live_from_the_simulators_sweep_is_honest():
     stream(memory, arm.poses, explored(arm.body, 6000, rng), rng, 2000, oriented=False)
     verdict = trust.judge(memory, arm.poses, 0.95 * arm.draw(500, rng))
     assert (verdict.honest, verdict.solved > 0.9) == (True, True)
+
+
+@pytest.mark.parametrize(("seed", "rows"), [(3, 600), (5, 450)])
+def test_a_soft_arm_gives_no_answers_from_a_path_that_is_too_short_to_show_its_shape(seed, rows):
+    body, rng = trust.ARMS["continuum"]().body, np.random.default_rng(seed)
+    explorer, path = Explorer(body, rng), [body.home[None]]
+    for _ in range(22):
+        path.append(explorer.next_move(path[-1][-1], 2.0)[1])
+    joints = np.vstack(path)
+    memory = ArmMemory(body.joint_names).learn(joints[:rows], body.measure(joints, rng, 5e-4)[0][:rows])
+    assert (memory.ready, "too short" in memory.report.lacks) == (False, True)
 
 
 def test_forgetting_removes_a_suspect_that_was_held_back(tmp_path):

@@ -254,6 +254,7 @@ def test_sockets_correct_it_with_no_tracker(nominal, built, rng, tmp_path):
         ArmMemory.from_urdf(PANDA, HAND).save(tmp_path / "arm.npz")
     for sockets, spacing, words in [
         (pair, 50.0, "spacing is 50 m"),
+        (pair, 0.052, "spacing is 0.052 m"),
         (pair[:1], 0.05, "in pairs"),
         ([pair[0][:2]], None, "fewer than 4"),
         ([built.random_joints(200, rng)], None, "keeps its tool in the sockets"),
