@@ -41,6 +41,7 @@ class Command:
     names: Sequence[str]
     stamp: float
     is_brake: bool = False
+    begins: float = 0.0  # s; before that it repeats a brake, which cannot be undone
     ended: str = ""
     arm: ArmMemory | None = None  # the memory under which it was sent
     checked: Any = None  # the state of the memory against which its rest is known to be allowed
@@ -106,7 +107,8 @@ class Commander:
                 stamp, before = now, Move(move.joints[:1], move.velocities[:1], np.array([SETTLING]))
             else:
                 stamp, before = self._part(last, now, max(last.stamp + last.move.end, now + LEAD))
-            return self._publish(Command(before.then(move), names, stamp, checked=checked), "another move has begun")
+            command = Command(before.then(move), names, stamp, begins=before.end, checked=checked)
+            return self._publish(command, "another move has begun")
 
     def brake(self, cause: str, names: Sequence[str] = ()) -> Command | None:
         """Bring the arm to rest within its limits, if it is moving. Returns the command that does that."""
@@ -172,7 +174,7 @@ class Commander:
             elif arm and arm.report.changed:
                 cause = f"the arm has changed: {arm.report.change}"
             elif arm and command.names == arm.joint_names:
-                ahead = command.move.between(now - command.stamp, command.move.end)
+                ahead = command.move.between(max(now - command.stamp, command.begins), command.move.end)
                 cause = "" if arm.allows_path(ahead.outline()) else "an unlearned place or a limit lies ahead"
             with self._lock:
                 if cause and self._command is command:

@@ -82,14 +82,17 @@ def test_a_stop_that_reaches_the_controller_late_still_stops_a_slow_arm(rig, mon
     assert np.abs(rig.run(2.0) - rig.body.home).max() < 0.05
 
 
-def test_an_arm_beyond_its_limits_is_moved_back_and_no_further_out(panda):
+@pytest.mark.parametrize("speed", [0, 0.8])
+def test_an_arm_beyond_its_limits_is_moved_back_and_no_further_out(panda, speed):
     joints = panda.home + np.random.default_rng(0).uniform(-0.6, 0.6, (100, 7)) - 0.8 * np.eye(7)[0]
     arm, goal = ArmMemory(panda.joint_names).learn(joints, *panda.poses(joints)), panda.home - 0.8 * np.eye(7)[0]
     assert not arm.allows_path([panda.home, panda.home + 0.1 * np.eye(7)[0], goal])
     with SimulatedArm("panda") as body:
         rig = Rig(body, arm)
+        rig.drive.explore(np.array([1.0]), panda.home + speed * np.eye(7)[[0]])
+        rig.run(0.4)
         command = go(rig, goal)
-        np.testing.assert_allclose(rig.run(2.0), goal, atol=1e-3)
+        np.testing.assert_allclose(rig.run(3.0), goal, atol=1e-3)
     assert not command.ended
 
 
