@@ -41,7 +41,7 @@ class Command:
     names: Sequence[str]
     stamp: float
     is_brake: bool = False
-    begins: float = 0.0  # s; before that it repeats a brake, which cannot be undone
+    begins: float = 0.0  # s; before that it only waits, or repeats what the last command had settled
     ended: str = ""
     arm: ArmMemory | None = None  # the memory under which it was sent
     checked: Any = None  # the state of the memory against which its rest is known to be allowed
@@ -82,7 +82,7 @@ class Commander:
                 follower = Follower(arm, before.joints[-1])
             start, limits = (before.joints[-1], before.velocities[-1]), state.move_limits(arm.joint_names)
             move = follower.command(position, orientation, start, now, limits, **task)
-            self._publish(Command(before.then(move), arm.joint_names, stamp), "a target is followed")
+            self._publish(Command(before.then(move), arm.joint_names, stamp, begins=before.end), "a target is followed")
             self._follower = follower
             return follower.status
 

@@ -1,5 +1,7 @@
 """Stopping, braking and replacing a move, against the controller's model."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -82,18 +84,38 @@ def test_a_stop_that_reaches_the_controller_late_still_stops_a_slow_arm(rig, mon
     assert np.abs(rig.run(2.0) - rig.body.home).max() < 0.05
 
 
-@pytest.mark.parametrize("speed", [0, 0.8])
-def test_an_arm_beyond_its_limits_is_moved_back_and_no_further_out(panda, speed):
-    joints = panda.home + np.random.default_rng(0).uniform(-0.6, 0.6, (100, 7)) - 0.8 * np.eye(7)[0]
-    arm, goal = ArmMemory(panda.joint_names).learn(joints, *panda.poses(joints)), panda.home - 0.8 * np.eye(7)[0]
-    assert not arm.allows_path([panda.home, panda.home + 0.1 * np.eye(7)[0], goal])
+@pytest.fixture
+def beyond(panda):
+    """A rig whose arm stands beyond the limits of its memory, and a goal within them."""
+    goal = panda.home - 0.8 * np.eye(7)[0]
+    joints = goal + np.random.default_rng(0).uniform(-0.6, 0.6, (100, 7))
     with SimulatedArm("panda") as body:
-        rig = Rig(body, arm)
-        rig.drive.explore(np.array([1.0]), panda.home + speed * np.eye(7)[[0]])
-        rig.run(0.4)
-        command = go(rig, goal)
-        np.testing.assert_allclose(rig.run(3.0), goal, atol=1e-3)
+        yield Rig(body, ArmMemory(panda.joint_names).learn(joints, *panda.poses(joints))), goal
+
+
+@pytest.mark.parametrize(("speed", "seconds"), [(0, 2.0), (0.8, 3.0)])
+def test_an_arm_beyond_its_limits_is_moved_back_and_no_further_out(beyond, panda, speed, seconds):
+    rig, goal = beyond
+    assert not rig.state.known.arm.allows_path([panda.home, panda.home + 0.1 * np.eye(7)[0], goal])
+    rig.drive.explore(np.array([1.0]), panda.home + speed * np.eye(7)[[0]])
+    rig.run(0.4)
+    command = go(rig, goal)
+    np.testing.assert_allclose(rig.run(seconds), goal, atol=1e-3)
     assert not command.ended
+
+
+@pytest.mark.parametrize("speed", [0, 0.8])
+def test_an_arm_beyond_its_limits_follows_a_target_back_once_it_is_at_rest(beyond, panda, speed):
+    rig, goal = beyond
+    (position,), (orientation,) = panda.poses(goal)
+    rig.drive.explore(np.array([1.0]), panda.home + speed * np.eye(7)[[0]])
+    rig.run(0.4)
+    for _ in range(300):
+        with contextlib.suppress(EpigradError):
+            rig.commander.follow(position, orientation, {})
+        rig.run(0.01)
+    assert np.linalg.norm(panda.poses(rig.drive.joints)[0] - position) < 1e-3
+    assert not [each for each in rig.state.acknowledgements if each.action == "brake"]
 
 
 def test_a_change_of_the_arm_brakes_it(rig, panda):
