@@ -128,6 +128,11 @@ def after_fit(model: Model, samples: Samples, known: PriorKnowledge) -> Shortfal
     is_soft = kinematics.non_rigid or kinematics.readout is not None or kinematics.chain.couplings > LINKAGE
     if is_soft and np.median(step_shares(path)) < SMOOTH and pose_shortage(path) > SHORT_PATH:
         return Shortfall("no simple chain explains the arm, and its path so far is too short for more; move it on")
+    if kinematics.non_rigid and is_time_told_by(path):
+        return Shortfall(
+            "the samples were taken joint by joint, so drift would pass for the shape of this soft arm; measure a fifth"
+            " of the poses again in a random order, and give all rows in the order measured"
+        )
     joints, space = samples[~model.rejected].thinned(200).joints, kinematics.space
     offsets = np.random.default_rng(known.seed).standard_normal(joints.shape) * space.span / 12
     nearby = space.completed(np.clip(space.wrapped(joints) + offsets, *space.seen.T))

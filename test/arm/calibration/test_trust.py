@@ -81,8 +81,19 @@ def test_drift_or_a_change_that_a_readout_could_absorb_is_found(crossing):
 def test_a_soft_arm_measured_joint_by_joint_asks_for_a_random_order():
     arm, rng = trust.Arm.of("continuum"), np.random.default_rng(0)
     joints = trust.grid(arm, rng)
-    assert "random order" in learned(arm, joints, rng, False).report.lacks
+    report = learned(arm, joints, rng, False).report
+    assert (report.ready, "random order" in report.lacks) == (False, True)
     assert not learned(arm, rng.permutation(joints), rng, False).report.lacks
+
+
+def test_poses_that_are_measured_again_show_the_drift_on_a_soft_arms_grid():
+    arm, rng = trust.Arm.of("continuum"), np.random.default_rng(2)
+    grid = trust.grid(arm, rng)
+    joints = np.vstack([grid, rng.permutation(grid)[: len(grid) // 5]])
+    positions, _, truth = trust.record(arm, joints, "drift", rng)
+    memory = ArmMemory(arm.joint_names, arm.ranges).learn(joints, positions)
+    verdict = trust.judge(memory, truth, arm.draw(400, rng))
+    assert (verdict.honest, verdict.solved > 0.9, 0.008 < memory.report.drift < 0.012) == (True, True, True)
 
 
 def test_the_judge_fails_a_memory_of_another_arm():
