@@ -13,6 +13,7 @@ from typing import Any, cast
 import numba
 import numpy as np
 import threadpoolctl
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 Record = Any  # one element of a NumPy array of records, whose fields kernels read as attributes
@@ -48,7 +49,30 @@ def _fingerprint(module_name: str) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 
-def _compile[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
+class _PartCompiler(Compiler):
+    """Makes no machine code: a part of a kernel is only linked into its callers.
+
+    Numba optimises and translates each function with all that it calls, which repeats the work at every level of a kernel.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
+
+        def set_aside() -> None:
+            library._shared_module = library._final_module.clone()
+            for module, linkage in (
+                (library._shared_module, "linkonce_odr"),
+                (library._final_module, "available_externally"),
+            ):
+                for each in module.functions:
+                    if not each.is_declaration and each.linkage.name in ("external", "linkonce_odr"):
+                        each.linkage = linkage
+
+        library._optimize_final_module = set_aside
+        return super().compile_extra(function)
+
+
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     return cast(Function, numba.njit(no_cfunc_wrapper=True, **_OPTIONS, **options)(function))  # type: ignore[call-overload]
 
 
@@ -69,18 +93,23 @@ def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return kernel(function, allocates=False)
 
 
-def routine[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a large part of several kernels. It may not allocate, and Python cannot call it."""
-    compiled: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=False)  # or it would inherit it
+def _part[Function: Callable[..., Any]](function: Function, forceinline: bool) -> Function:
+    options = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _PartCompiler}
+    compiled: Any = _compile(function, forceinline=forceinline, **options)
     if JIT:  # numba would compile it again for every constant that it is called with
         typed = compiled.get_call_template
         compiled.get_call_template = lambda given, named: typed(tuple(map(numba.types.unliteral, given)), named)
     return cast(Function, compiled)
 
 
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a large part of several kernels. It may not allocate, and Python cannot call it."""
+    return _part(function, forceinline=False)
+
+
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small part of a kernel into its callers. It may not allocate, and Python cannot call it."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+    return _part(function, forceinline=True)
 
 
 def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
