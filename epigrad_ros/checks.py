@@ -25,7 +25,8 @@ def numbers(name: str, values: ArrayLike) -> Array:
 
 def writable(array: Array) -> Array:
     """`array` in the one form that kernels are compiled for, copied only if need be."""
-    return np.require(array, float, ["C", "W"])
+    array = np.ascontiguousarray(array, float)
+    return array if array.flags.writeable else array.copy()
 
 
 def finite(name: str, array: Array, largest: float = LARGEST) -> Array:
@@ -63,8 +64,8 @@ def table(name: str, values: ArrayLike, columns: int | None = None, rows: int | 
 def quaternions(name: str, values: ArrayLike, rows: int | None = None) -> Array:
     """`values` as `(rows, 4)` unit quaternions, `x, y, z, w`."""
     array = table(name, values, 4, rows)
-    lengths = np.linalg.norm(array, axis=1, keepdims=True)
-    wrong = np.flatnonzero(np.abs(lengths - 1) > QUATERNION_SLACK)
+    lengths = np.sqrt(np.add.reduce(array * array, axis=1, keepdims=True))
+    wrong, _ = (np.abs(lengths - 1) > QUATERNION_SLACK).nonzero()
     if len(wrong):
         place = f" row {wrong[0]}" if len(array) > 1 else ""
         length = lengths[wrong[0], 0]

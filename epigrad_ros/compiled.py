@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import mmap
 import os
 import re
 import threading
@@ -52,7 +53,7 @@ def _fingerprint(module_name: str) -> str:
 class _PartCompiler(Compiler):
     """Makes no machine code: a part of a kernel is only linked into its callers.
 
-    Numba optimises and translates each function with all that it calls, which repeats the work at every level of a kernel.
+    Numba would optimise and translate each function with all that it calls, and so repeat the work at every level.
     """
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
@@ -118,10 +119,8 @@ def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
 
 
 def blank_record(dtype: np.dtype[Any]) -> Any:
-    """An array of one zeroed record that starts on a cache line. The pages that stay untouched cost no memory."""
-    room = np.zeros(dtype.itemsize + CACHE_LINE, np.uint8)
-    first = -room.ctypes.data % CACHE_LINE
-    return room[first : first + dtype.itemsize].view(dtype)
+    """An array of one zeroed record. Untouched pages cost no time or memory, whereas NumPy would ask for huge ones."""
+    return np.frombuffer(mmap.mmap(-1, dtype.itemsize, access=mmap.ACCESS_COPY), dtype)
 
 
 def put(record: Record, **fields: Any) -> None:
@@ -136,7 +135,7 @@ def put(record: Record, **fields: Any) -> None:
 def on_stack(dtype: np.dtype[Any]) -> Callable[[], Record]:
     """A function that gives a kernel an uninitialised record of `dtype` on its own stack, at no cost."""
     if not JIT:
-        return lambda: blank_record(dtype)[0]
+        return lambda: np.zeros(1, dtype)[0]
 
     def allocate(typing_context: Any) -> Any:
         record = numba.from_dtype(dtype)

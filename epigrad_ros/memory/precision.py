@@ -20,8 +20,10 @@ def gram_of(weights: Array, points: Array) -> Array:
 
 def root_of(gram: Array, prior: float) -> Array:
     """The lower triangular `R` with `RᵀR = S = (prior · I + gram)⁻¹`."""
-    factor = scipy.linalg.cholesky(gram + prior * np.eye(len(gram)), lower=True, check_finite=False)
-    return np.ascontiguousarray(scipy.linalg.lapack.dtrtri(factor, lower=True)[0])
+    padded = np.array(gram, float, order="C")
+    padded.ravel()[:: len(gram) + 1] += prior
+    factor = scipy.linalg.cholesky(padded.T, overwrite_a=True, check_finite=False)  # LAPACK's own order spares copies
+    return np.ascontiguousarray(scipy.linalg.lapack.dtrtri(factor, overwrite_c=True)[0].T)
 
 
 def left_out(values: Array) -> Array:

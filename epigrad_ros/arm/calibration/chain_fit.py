@@ -7,21 +7,23 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from epigrad_ros.arm.calibration.neighbours import nearest_rows
-from epigrad_ros.arm.calibration.robust_loss import weigh
-from epigrad_ros.arm.kinematics.chain import Chain, linearised, moved
+from epigrad_ros.arm.calibration.robust_loss import weigh, weighted_rows
+from epigrad_ros.arm.kinematics.chain import Chain, linearised, moved, placed
 from epigrad_ros.arm.kinematics.transforms import TURN
 from epigrad_ros.arm.samples import Samples
 from epigrad_ros.checks import Array
 
 EXACT = 1e-7  # errors below this share of the workspace, or these radians, are rounding
 MAX_STEPS = 60
+FAR_OFF = 0.01  # share of the workspace; a chain that misses by more takes its steps in single precision
+SINGLE, DOUBLE = (np.float32, 2e-6), (np.float64, 1e-12)  # each with the least damping that outweighs its rounding
 NEIGHBOURHOOD = 5  # rows; a misfit counts as local if most of them share it
 UNEVEN_PRICE = 1.5  # on the logarithm of the local error over the median; half what the same would cost in all rows
 DIRECT = 0.05  # a ratio this close to 0 or ±1 is taken for that
 UNEVEN = 3.0  # a local error of this many medians means that a part of the samples is not explained
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ChainFit:
     """A chain and its robust negative log-likelihood for each sample (`score`).
 
@@ -54,13 +56,13 @@ class ChainFitter:
         self.neighbours = nearest_rows(self.joints, NEIGHBOURHOOD)
         self.floors = EXACT * np.array([self.spread, 1.0])
         self.grid_steps = np.array([_grid_step(readings) for readings in self.joints.T])
-        self.steps = 0
+        self.steps, self._poolings = 0, dict[bytes, Array]()
 
     def fit(self, chain: Chain) -> ChainFit:
         """The nearest optimum. Every group of rows is heard first; only then may a minority be left unexplained."""
         found = self._descend(chain, True)
         found = self._descend(found.chain, False) if found.uneven else found
-        return replace(found, chain=self._without_aliases(found.chain))
+        return replace(found, chain=self._without_aliases(found.chain)) if self.grid_steps.any() else found
 
     def _without_aliases(self, chain: Chain) -> Chain:
         """On a grid, ratios that differ by a whole turn for each step fit alike. Take a direct one, or the smallest."""
@@ -82,33 +84,45 @@ class ChainFitter:
         linearised(chain.table, self.joints, self.measured, errors, jacobians)
         return errors, jacobians
 
+    def _pooling(self, chain: Chain) -> Array:
+        """(P, P): takes the curvatures of the parameters to the mean of their kind, by which they are damped.
+
+        Shifts are damped apart from turns, or they would stall once the orientations are met and weigh far more.
+        """
+        if (kind := chain.slides.tobytes() + chain.estimated.tobytes()) not in self._poolings:
+            units = parameter_precisions(chain, self.spread, self.deviations)
+            is_shift = parameter_precisions(chain, np.inf, self.deviations) == 0
+            alike = is_shift[:, None] == is_shift
+            self._poolings[kind] = units[:, None] * alike / alike.sum(axis=0) / units
+        return self._poolings[kind]
+
     def _descend(self, chain: Chain, local: bool) -> ChainFit:
         """The scale of the loss follows the `local` errors down, or else the median ones."""
-        table, damping, scales = chain.table, 1e-2, np.zeros((3, 2))
-        errors = np.empty((len(self.joints), self.outputs))
-        jacobians = np.empty((*errors.shape, chain.parameters))
-        flat, units = jacobians.reshape(errors.size, -1), parameter_precisions(chain, self.spread, self.deviations)
-        # Shifts are damped apart from turns, or they would stall once the orientations are met and weigh far more.
-        is_shift = parameter_precisions(chain, np.inf, self.deviations) == 0
-        alike = is_shift[:, None] == is_shift
-        pooling = units[:, None] * alike / alike.sum(axis=0) / units
+        table, damping, scales, count = chain.table, 1e-2, np.zeros((3, 2)), chain.parameters
+        errors, frames = np.empty((len(self.joints), self.outputs)), np.empty((len(self.joints), len(table), 12))
+        pooling = self._pooling(chain)
         best, best_scales, least, slow = table, scales, np.inf, 0
         for _ in range(MAX_STEPS):
             self.steps += 1
-            linearised(table, self.joints, self.measured, errors, jacobians)
-            loss = weigh(errors, jacobians, self.neighbours, self.floors, local, scales)
+            placed(table, self.joints, self.measured, errors, frames)
+            loss, weights = weigh(errors, count, self.neighbours, self.floors, local, scales)
             slow, gains = 0 if loss < least - 0.01 else slow + 1, loss < least
             if gains:
                 best, best_scales, least = table, scales.copy(), loss
             if slow > 3 or not math.isfinite(least):
                 break
             if gains:
-                curvature, slope = flat.T @ flat, errors.ravel() @ flat
+                precision, least_damping = SINGLE if scales[0, 0] > FAR_OFF * self.spread else DOUBLE
+                rows = np.empty((*errors.shape, count + 1), precision)
+                weighted_rows(table, self.joints, frames, errors, weights, rows)
+                flat = rows.reshape(errors.size, -1)
+                products = flat.T @ flat
+                curvature, slope = products[:-1, :-1], products[-1, :-1]
                 stiffness = pooling @ curvature.diagonal()
-            damping = damping / 5 if gains else damping * 8
-            damped = curvature.copy()
-            damped.ravel()[:: len(damped) + 1] += max(damping, 1e-12) * stiffness
-            table = moved(best, dposv(damped.T, slope, overwrite_a=True)[1])
+            damping = max(damping / 5 if gains else damping * 8, least_damping)
+            damped = curvature.astype(float)
+            damped.ravel()[:: count + 1] += damping * stiffness
+            table = moved(best, dposv(damped.T, slope, lower=True, overwrite_a=True)[1])
         unevenness = np.log(np.maximum(best_scales[1] / np.maximum(1.5 * best_scales[0], 1e-300), 1)).sum()
         score = float(best_scales[2].sum() + UNEVEN_PRICE * unevenness) if np.isfinite(least) else np.inf
         return ChainFit(chain.with_table(best), best_scales[0], best_scales[1], score)

@@ -80,11 +80,12 @@ class Model:
 
     def spreads(self, joints: Array) -> Array:
         """The covariance (N, parts, 3, 3) of a new measurement's position and, if learned, orientation."""
-        parts = len(self.noise) // 3
-        noise = [
-            self.noise[i : i + 3, i : i + 3] + NOISE_FLOOR[i // 3] ** 2 * np.eye(3) for i in range(0, 3 * parts, 3)
-        ]
-        return evaluated(self.record, joints, parts).covariances + np.array(noise)
+        return evaluated(self.record, joints, len(self.noise) // 3).covariances + self._granted_noise
+
+    @cached_property
+    def _granted_noise(self) -> Array:
+        firsts = range(0, len(self.noise), 3)
+        return np.array([self.noise[i : i + 3, i : i + 3] + NOISE_FLOOR[i // 3] ** 2 * np.eye(3) for i in firsts])
 
     def squared_surprises(self, samples: Samples) -> Array:
         """(N, parts): each sample's squared standard deviations from its prediction, in position and orientation."""

@@ -19,6 +19,7 @@ from epigrad_ros.memory.projection import draw_weights, features_of
 FIRST_FEATURES = 128
 SCALES = (0.4, 0.8, 1.6, 3.2)  # of the projection, from nearly linear to sharp
 PRIORS = 10.0 ** np.arange(-7, 4, 2)  # α
+PLENTY = 4  # rows for each feature, with which a size that gains nothing was not just unlucky
 LEARNED_METRIC = (256, 800, 60)  # features, rows and steps with which the metric of the inputs is learned
 _LOG_UNIT = 5.0  # of the log-prior, so that the optimiser finds it about as sensitive as the metric
 
@@ -50,7 +51,10 @@ def with_readout(base: Calibration, samples: Samples, seed: int) -> Calibration:
     count = FIRST_FEATURES
     while (count := 2 * count) <= min(MAX_READOUT, 8 * len(samples), 4 * best.weights.shape[1]):  # allows one miss
         trial = validation.best(count, best.scale * np.array([1.0, 1.3]), _around(2 * best.prior))
-        best = trial if trial.error < WORTHWHILE * best.error else best
+        if trial.error < WORTHWHILE * best.error:
+            best = trial
+        elif len(samples) >= PLENTY * count:
+            break
     readout, folds = validation.readout(best), []
 
     def completed(kinematics: Kinematics, readout: Readout) -> Kinematics:
@@ -76,6 +80,10 @@ class _Validation:
         self.inputs = np.ascontiguousarray(kinematics.space.wrapped(samples.joints)[:, kinematics.active])
         self.targets = _as_turns(kinematics.errors(samples))
         self.folds = [(fold.rows, _as_turns(fold.errors)) for fold in base.folds]
+        taught = np.array([errors.T for _, errors in self.folds])  # each fold's errors, but for its own rows
+        for errors, (rows, _) in zip(taught, self.folds, strict=True):
+            errors[:, rows] = 0
+        self.taught = taught.reshape(-1, len(samples))
         self.centre, self.spread = self.inputs.mean(axis=0), self.inputs.std(axis=0)
         self.spread = np.maximum(
             self.spread, kinematics.space.span[kinematics.active] / 20
@@ -101,7 +109,7 @@ class _Validation:
         grams = [features[rows].T @ features[rows] for rows, _ in self.folds]
         whole = sum(grams)
         grams = [whole - gram for gram in grams]
-        moments = [features.T @ errors - features[rows].T @ errors[rows] for rows, errors in self.folds]
+        moments = np.split((self.taught @ features).T, len(self.folds), axis=1)
         trials = []
         for prior in priors:
             held_out = [
@@ -142,12 +150,14 @@ def negative_log_evidence(settings: Array, points: Array, targets: Array, direct
     features = features_of(directions, points @ settings[:-1].reshape(width, width))
     root = root_of(features.T @ features, prior)
     covariance = root.T @ root
-    coefficients = covariance @ (features.T @ targets)
+    coefficients = covariance @ (targets.T @ features).T
     left, penalty = targets - features @ coefficients, prior * (coefficients**2).sum()
     misfit, share = (left**2).sum() + penalty, outputs / targets.size
     value = np.log(misfit) / 2 - share * np.log(np.sqrt(prior) * np.diagonal(root)).sum()
-    by_features = share * features @ covariance - left @ coefficients.T / misfit
-    by_metric = points.T @ (by_features * features * (1 - features)) @ directions[:-1].T
+    by_inputs = np.hstack([features, left]) @ np.vstack([share * covariance, coefficients.T / -misfit])
+    by_inputs *= features
+    by_inputs *= np.subtract(1, features, out=features)
+    by_metric = points.T @ by_inputs @ directions[:-1].T
     by_prior = (penalty / misfit + share * (prior * np.trace(covariance) - len(root))) / 2
     return value, np.r_[by_metric.ravel(), _LOG_UNIT * by_prior]
 
@@ -155,7 +165,7 @@ def negative_log_evidence(settings: Array, points: Array, targets: Array, direct
 def _ridge(gram: Array, moment: Array, prior: float) -> Array:
     """NaN where the prior is lost in the rounding of `gram`."""
     padded = gram.copy()
-    padded[np.diag_indices_from(padded)] += prior
+    padded.ravel()[:: len(gram) + 1] += prior
     _, solution, failed = dposv(padded.T, moment, lower=True, overwrite_a=True)
     return np.full_like(moment, np.nan) if failed else solution
 

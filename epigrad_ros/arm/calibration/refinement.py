@@ -17,7 +17,7 @@ ROUNDING = 1e-6  # no noise is taken to be below this, in radians or as a share 
 ROUND_PRIOR = 60  # samples' worth of belief that the noise is the same in every direction
 JITTER = 1e-12  # share of the diagonal that keeps the normal equations positive definite
 MAX_STEPS = 25
-SETTLED = 1e-6  # a step that gains less log-likelihood than this ends the refinement
+SETTLED = 1e-3  # a step that gains less log-likelihood than this ends the refinement
 WORTHWHILE = 0.97  # a larger model must cut the held-out error to this share: it slows every answer
 LUCK = 1.5  # over the root of the rows: the share that the best of many settings can gain by chance
 UNDETERMINED = 5.0  # times the rigid chain's own error; a block missed by more held all that determined some parameter
@@ -70,7 +70,8 @@ def folds_of(count: int, non_rigid: bool) -> list[slice]:
 
 def lengths(errors: Array) -> Array:
     """(N, 1) distances or (N, 2) distances and angles."""
-    return np.linalg.norm(errors.reshape(len(errors), -1, 3), axis=2)
+    parts = errors.reshape(len(errors), -1, 3)
+    return np.sqrt(np.einsum("npi,npi->np", parts, parts))
 
 
 def noise_of(errors: Array, size: float) -> Array:

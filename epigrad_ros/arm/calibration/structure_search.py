@@ -6,6 +6,7 @@ axes until no neighbour does better.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -114,7 +115,7 @@ class _Search:
         self.ranks = np.zeros(len(self.spans), int)
         self.ranks[columns] = np.arange(len(columns))
         self.alternatives: list[ChainFit] = []
-        self.fits = 0
+        self.fits, self.costs = 0, WeakKeyDictionary[ChainFit, float]()
 
     def run(self, indirect: bool, start: Chain | None) -> ChainFit:
         direct = best = self.fit(self.editor.random_chain(self.columns))
@@ -182,12 +183,20 @@ class _Search:
 
     def cost(self, fit: ChainFit) -> float:
         """Negative log-likelihood, plus a price on all that departs from direct, turning joints in the given order."""
-        chain, steps = fit.chain, self.fitter.grid_steps
-        if (np.abs(chain.drive * chain.indirect)[chain.turns > 0, : len(steps)] * steps > ALIASED).any():
+        if fit not in self.costs:
+            self.costs[fit] = fit.score * len(self.fitter.joints) + TIE * self.departures(fit.chain)
+        return self.costs[fit]
+
+    def departures(self, chain: Chain) -> float:
+        steps = self.fitter.grid_steps
+        if (
+            steps.any()
+            and (np.abs(chain.drive * chain.indirect)[chain.turns > 0, : len(steps)] * steps > ALIASED).any()
+        ):
             return np.inf
-        inversions = np.count_nonzero(np.diff(self.ranks[chain.columns[chain.columns != PASSIVE]]) < 0)
-        departures = len(chain) + inversions + (np.count_nonzero(chain.slides) + np.count_nonzero(chain.indirect)) / 2
-        return float(fit.score * len(self.fitter.joints) + TIE * departures)
+        ranks = self.ranks[chain.columns[chain.columns != PASSIVE]]
+        inversions = np.count_nonzero(ranks[1:] < ranks[:-1])
+        return float(len(chain) + inversions + (np.count_nonzero(chain.slides) + np.count_nonzero(chain.indirect)) / 2)
 
     def fit(self, chain: Chain) -> ChainFit:
         self.fits += 1
@@ -202,9 +211,13 @@ class _Search:
         """The links first: a drive that is free while they are far off tends to shrink to nothing."""
         return self.fit(freed(self.fitter.fit(frozen(self.completed(chain))).chain))
 
+    def unused(self, chain: Chain) -> Array:
+        """The joints that drive no axis."""
+        return np.sort(self.columns[~chain.drive.any(axis=0)[self.columns]])
+
     def completed(self, chain: Chain) -> Chain:
         """With an axis for each joint that drives none."""
-        for column in np.setdiff1d(self.columns, chain.joints)[: MAX_AXES - len(chain)]:
+        for column in self.unused(chain)[: MAX_AXES - len(chain)]:
             chain = self.editor.extended(chain, column, min(int(self.ranks[column]), len(chain)))
         return chain
 
@@ -272,7 +285,7 @@ class _Search:
         axis, place = (int(i) for i in self.rng.integers(len(chain), size=2))
         draw, editor = self.rng.random(), self.editor
         if round_.any_order and self.rng.random() < 0.7:
-            missing = np.setdiff1d(self.columns, chain.joints)
+            missing = self.unused(chain)
             if draw < 0.15 and len(missing):
                 return editor.extended(chain, self.rng.choice(missing), place)
             if draw > 0.92 and len(chain) > 1:
@@ -325,6 +338,6 @@ class _Search:
             for place in range(len(chain)):
                 if place not in (axis, axis + 1):
                     yield relocated(chain, axis, place)
-        for column in np.setdiff1d(self.columns, chain.joints) if len(chain) < MAX_AXES else ():
+        for column in self.unused(chain) if len(chain) < MAX_AXES else ():
             for place in range(len(chain) + 1):
                 yield editor.extended(chain, column, place)

@@ -35,12 +35,22 @@ SLIDE_LENGTH, PATH_SLIDE_LENGTH = 0.35, 0.05  # rad
 _new_slide = on_stack(record_type(("best", REAL, (MAX_JOINTS,)), ("heading", REAL, (MAX_AXES,))))
 
 
-@routine
+@inlined
+def _note_unfamiliarity(model: Record, goal: Record, work: Record, answer: Record) -> None:
+    answer.unfamiliarity = unfamiliarity(model, work) if goal.comfort < np.inf else -np.inf
+
+
+@inlined
 def penalty_of(model: Record, scene: Record, goal: Record, work: Record, answer: Record) -> float:
     """What speaks against the `answer` that `descend` has just left: too long a step, an unlearned place, too much
     uncertainty, an unfamiliar pose, a blocked way, or an unlearned place close by. Leaves its covariance in `work`."""
+    _note_unfamiliarity(model, goal, work, answer)
+    return _penalty(model, scene, goal, work, answer)
+
+
+@routine
+def _penalty(model: Record, scene: Record, goal: Record, work: Record, answer: Record) -> float:
     joints = answer.joints
-    answer.unfamiliarity = unfamiliarity(model, work) if goal.comfort < np.inf else -np.inf
     if goal.max_step < np.inf and longest_move(model, goal, joints) > goal.max_step:
         return STEP_PENALTY
     depth, within_margin = depth_in_unlearned(model, scene, work, joints) if scene.has_regions else (0.0, 0.0)
@@ -98,12 +108,13 @@ def slide(model: Record, scene: Record, goal: Record, work: Record, answer: Reco
 @routine
 def improve(model: Record, scene: Record, goal: Record, work: Record, answer: Record, to_beat: float) -> float:
     """The penalty of an answer that has reached the goal, after what the spare joints can do for it."""
-    penalty = penalty_of(model, scene, goal, work, answer)
-    if penalty == 0 or penalty >= STEP_PENALTY or null_space_dimension(model, goal) <= 0:
-        return penalty
-    if answer.unfamiliarity > goal.comfort and not goal.on_path:
+    has_spare_joints = null_space_dimension(model, goal) > 0
+    _note_unfamiliarity(model, goal, work, answer)
+    if has_spare_joints and answer.unfamiliarity > goal.comfort and not goal.on_path:
         steer(model, goal, work, answer)
-        penalty = penalty_of(model, scene, goal, work, answer)
+    penalty = _penalty(model, scene, goal, work, answer)
+    if penalty >= STEP_PENALTY or not has_spare_joints:
+        return penalty
     is_steered = penalty < MARGIN_PENALTY or (UNFAMILIAR_PENALTY <= penalty < UNCERTAIN_PENALTY and not goal.on_path)
     if not is_steered and penalty < to_beat:
         penalty = slide(model, scene, goal, work, answer, penalty)

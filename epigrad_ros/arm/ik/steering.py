@@ -20,7 +20,10 @@ LEAST_GAIN = 0.05  # of log U; a step that gains less has found the bottom
 
 @routine
 def steer(model: Record, goal: Record, work: Record, answer: Record) -> None:
-    """Move an `answer` that has reached the goal until its `log U` is within `goal.comfort`, or falls no further."""
+    """Move an `answer` that has reached the goal until its `log U` is within `goal.comfort`, or falls no further.
+
+    Its `unfamiliarity` is kept up to date.
+    """
     step, best, longest = new_step(), new_answer(), LONGEST_STEP
     for _ in range(STEPS):
         value = unfamiliarity_gradient(model, work, step.wish)
@@ -38,5 +41,7 @@ def steer(model: Record, goal: Record, work: Record, answer: Record) -> None:
             copy(best.joints, answer.joints, model.width)
             locate_answer(model, goal, work, answer)
             longest = length / 3
-        elif trial <= goal.comfort or trial > value - LEAST_GAIN:
+            continue
+        answer.unfamiliarity = trial
+        if trial <= goal.comfort or trial > value - LEAST_GAIN:
             return

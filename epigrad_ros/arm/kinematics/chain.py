@@ -98,6 +98,10 @@ class Chain:
     @property
     def frames(self) -> Array:
         """(m + 1, 4, 4): each axis and the tool in the world, when every joint is zero."""
+        return self._frames.copy()
+
+    @cached_property
+    def _frames(self) -> Array:
         return np.array(list(accumulate(self.links, np.matmul)))
 
     @cached_property
@@ -301,18 +305,29 @@ def moved(table: Array, step: Array) -> Array:
 
 
 @kernel
-def linearised(table: Array, joints: Array, measured: Array, errors: Array, jacobians: Array) -> None:
-    """For `joints` (N, n) and `Samples.measured`, write the `errors` (N, outputs) in metres and radians and, unless
-    they have no rows, the `jacobians` (N, outputs, P)."""
-    axes, width = len(table) - 1, joints.shape[1]
-    frames, values = np.empty((axes + 1, 12)), np.empty(axes)
+def placed(table: Array, joints: Array, measured: Array, errors: Array, frames: Array) -> None:
+    """For `joints` (N, n) and `Samples.measured`, write the `errors` (N, outputs) in metres and radians, and the
+    `frames` (N, m + 1, 12) of the axes and the tool."""
+    axes = len(table) - 1
+    values = np.empty(axes)
     for row in range(len(joints)):
-        axis_values(table, axes, joints[row], width, values)
-        error = pose_error(walk(table, axes, values, frames), measured_pose(measured, row), errors.shape[1] > 3)
+        axis_values(table, axes, joints[row], joints.shape[1], values)
+        error = pose_error(walk(table, axes, values, frames[row]), measured_pose(measured, row), errors.shape[1] > 3)
         for output in range(errors.shape[1]):
             errors[row, output] = error[output]
-        if len(jacobians):
-            parameter_jacobian(table, axes, joints[row], width, frames, jacobians[row])
+
+
+def linearised(table: Array, joints: Array, measured: Array, errors: Array, jacobians: Array) -> None:
+    """Write the `errors` of `placed` and, unless they have no rows, the `jacobians` (N, outputs, P)."""
+    frames = np.empty((len(joints), len(table), 12))
+    placed(table, joints, measured, errors, frames)
+    _write_jacobians(table, joints, frames, jacobians)
+
+
+@lean_kernel
+def _write_jacobians(table: Array, joints: Array, frames: Array, jacobians: Array) -> None:
+    for row in range(len(jacobians)):
+        parameter_jacobian(table, len(table) - 1, joints[row], joints.shape[1], frames[row], jacobians[row])
 
 
 @kernel

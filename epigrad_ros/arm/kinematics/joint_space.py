@@ -99,7 +99,7 @@ class JointSpace:
 
     def wrapped(self, joints: Array) -> Array:
         """`joints`, those that wrap within half a turn of their middle."""
-        return joints - TURN * np.rint((joints - self.middle) / TURN) * self.wraps
+        return joints - (TURN * np.rint((joints - self.middle) / TURN) * self.wraps if self.wraps.any() else 0.0)
 
     def completed(self, joints: Array) -> Array:
         """`joints` with each mimic where its leaders put it."""

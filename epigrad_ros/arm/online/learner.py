@@ -11,7 +11,7 @@ from epigrad_ros.arm.calibration.fitting import fit
 from epigrad_ros.arm.calibration.model import NOISE_FLOOR, Model
 from epigrad_ros.arm.calibration.model_fit import Outcome
 from epigrad_ros.arm.calibration.prior_knowledge import PriorKnowledge
-from epigrad_ros.arm.calibration.refinement import lengths
+from epigrad_ros.arm.calibration.refinement import WORTHWHILE, lengths
 from epigrad_ros.arm.calibration.shortfall import FEWEST, Shortfall, millimetres
 from epigrad_ros.arm.calibration.time_variation import ChangePoint
 from epigrad_ros.arm.calibration.units import in_degrees
@@ -80,22 +80,27 @@ class Learner:
         detector, lifted = history.detector.after(samples, surprise, moved)
         changed = detector.alarmed & (np.arange(len(samples)) >= len(samples) - len(detector.run))
         learned = samples[~(repeated | suspect | changed)]
-        ordinary = model.surprise(lifted) <= SUSPECT if len(lifted) else np.zeros(0, bool)
-        history = history.holding(lifted[~ordinary]).holding(samples[suspect & ~(repeated | changed)])
-        history = self._watching(history, detector, lifted[ordinary], learned)
+        if len(lifted):
+            ordinary = model.surprise(lifted) <= SUSPECT
+            history, lifted = history.holding(lifted[~ordinary]), lifted[ordinary]
+        if suspect.any():
+            history = history.holding(samples[suspect & ~(repeated | changed)])
+        history = self._watching(history, detector, lifted, learned)
         history = replace(
             history,
-            suspects=history.suspects + int((suspect & ~changed).sum()),
-            novel=history.novel + _novel(model, learned),
+            suspects=history.suspects + int(np.count_nonzero(suspect & ~changed)),
+            novel=history.novel + int(np.count_nonzero(_are_novel(model, learned))),
             strain=strain_after(history.strain, squares[~(repeated | suspect)]),
         )
-        observations = Observations(surprise, tuple(_VERDICTS[np.maximum.reduce([repeated, 2 * suspect, 3 * changed])]))
+        observations = Observations(surprise, tuple(_VERDICTS[np.where(changed, 3, np.where(suspect, 2, repeated))]))
         if detector.alarmed:
             announce(history)
             due = not history.tried or len(history.detector.run) >= history.tried + max(
                 FEW, UNREADY_GROWTH * history.tried
             )
             return self._adapt(history) if due else history, observations
+        if self._is_saturated(history, model):
+            history = replace(history, fresh=history.fresh[_are_novel(model, history.fresh)])
         return self._refit(history) if self._due(history, samples.times[-1]) else history, observations
 
     def forget(self, history: History, wrong: Callable[[Samples], Array]) -> tuple[History, int]:
@@ -126,15 +131,8 @@ class Learner:
 
     def _moves(self, history: History, samples: Samples) -> tuple[Array, Array]:
         """How far each sample moved from the last that counted, and whether that is standing still."""
-        known = [
-            part
-            for part in (
-                history.settled,
-                history.fresh,
-                history.detector.run[: None if history.detector.alarmed else 0],
-            )
-            if len(part)
-        ]
+        parts = history.settled, history.fresh, *([history.detector.run] if history.detector.alarmed else [])
+        known = [part for part in parts if len(part)]
         anchor = known[-1].joints[-1] if known else np.full(len(self.known.joint_names), np.inf)
         if history.model is None:
             limit = standing_limit(np.vstack([samples.joints, *(part.thinned(100).joints for part in known)]))
@@ -158,6 +156,16 @@ class Learner:
         if settled and settled[0].any():
             history = replace(history, settled=history.settled[settled[0]], rejected=history.rejected[settled[0]])
         return history
+
+    def _is_saturated(self, history: History, model: Model) -> bool:
+        """Whether a full store has had its share of fresh samples, and a fit would explain them no better."""
+        fresh, is_full = history.fresh, len(history.settled) >= self.capacity
+        if not is_full or len(fresh) < max(GROWTH * self.capacity, TRIAL_ROWS) or model.drift:
+            return False
+        if history.strain.max() > STRAINED or history.novel >= NOVEL_GROWTH * self.capacity or history.newly_held > FEW:
+            return False
+        errors = lengths(model.kinematics.errors(fresh)).mean(axis=0)
+        return bool((WORTHWHILE * errors <= [model.error, model.orientation_error][: len(errors)]).all())
 
     def _due(self, history: History, now: float) -> bool:
         count, fresh = len(history.settled), history.fresh
@@ -298,9 +306,9 @@ class Learner:
         return eras
 
 
-def _novel(model: Model, samples: Samples) -> int:
-    """How many samples lie where the model has not been."""
+def _are_novel(model: Model, samples: Samples) -> Array:
+    """(N,): which samples lie where the model has not been."""
     space = model.kinematics.space
     joints = space.wrapped(samples.joints)
     beyond = ((joints < space.seen[:, 0] - STANDING) | (joints > space.seen[:, 1] + STANDING)).any(axis=1)
-    return int((beyond | (evaluated(model.record, samples.joints, familiar=True).familiarity < 0.3)).sum())
+    return beyond | (evaluated(model.record, samples.joints, familiar=True).familiarity < 0.3)
