@@ -62,5 +62,6 @@ $(VENV)/.extra-%: $(VENV)/.installed
 
 $(VENV)/.compiled: $(VENV)/.installed $(SOURCES)
 	@echo "Compiling the kernels."
+	$(BIN)/python -m compileall -q epigrad_ros
 	$(BIN)/python -c 'from epigrad_ros import arm, motion; arm.compile_kernels(); motion.compile_kernels()'
 	touch $@

@@ -1,7 +1,6 @@
-"""Calibration from a URDF and a few rows, or from sockets, on real arms; and what a URDF's shapes cost in time."""
+"""Calibration from a URDF and a few rows, or from sockets, on real arms; and whether its shapes keep it clear."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -52,8 +51,3 @@ def _contacts() -> Iterator[Row]:
     plans = [memory.plan(*ends) for ends in allowed[: 2 * PLANS].reshape(PLANS, 2, -1)]
     touching = [touches(arm, along(plan.joints)[::2]).any() for plan in plans if plan.success]
     yield Row("from a URDF", "library", f"plans that touch, of {len(touching)}", sum(touching), "", target="0")
-    targets = list(zip(*arm.poses(allowed), allowed + rng.normal(0, 0.05, allowed.shape), strict=True))
-    began = time.perf_counter()
-    for target in targets:
-        memory.solve(*target)
-    yield Row("from a URDF", "library", "solve, warm", 1e6 * (time.perf_counter() - began) / len(targets), "µs")

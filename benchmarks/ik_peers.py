@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numba
 import numpy as np
 import optik
 import pybullet
 import pytracik
 from eaik.IK_URDF import UrdfRobot
 from roboticstoolbox import ET, ETS
+from roboticstoolbox.ets.ETS import IK_LM_c
 from scipy.linalg.blas import dsymv
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
@@ -42,6 +44,17 @@ def toolbox(chain: ETS, weights: Any = (1, 1, 1, 1, 1, 1), tolerance: float = 5e
         return [(pose, start, 30, 100, tolerance, mask, True, 0.1) for pose, start in rows]
 
     return Solver("Robotics Toolbox ik_LM", chain.ik_LM, arguments, lambda result, _: result.q)
+
+
+def toolbox_core(chain: ETS) -> Solver:
+    """The same solver, called below its Python wrapper."""
+    handle, mask = chain._ik_numbering()[0], np.ones(6)
+
+    def arguments(queries: Queries) -> list[tuple[Any, ...]]:
+        rows = zip(queries.matrices(), queries.starts, strict=True)
+        return [(handle, pose, start, 30, 100, 5e-11, True, mask, 0.1, "chan") for pose, start in rows]
+
+    return Solver("ik_LM's C++ core", IK_LM_c, arguments, lambda result, _, owner=chain: result[0])
 
 
 def toolbox_chain(arm: SimulatedArm, urdf: Path) -> ETS:
@@ -116,15 +129,31 @@ def bullet_ik(arm: SimulatedArm) -> Solver:
     return Solver("PyBullet", call, arguments, lambda result, _: result[:count], 500)
 
 
+@numba.njit
+def _nearest(answers: np.ndarray, are_inexact: np.ndarray, start: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    best, wrapped, least = start.copy(), start.copy(), np.inf
+    for row in range(len(answers)):
+        move = np.inf if are_inexact[row] else 0.0
+        for joint in range(len(start)):
+            angle = wrapped[joint] = answers[row, joint] - 2 * np.pi * np.rint(answers[row, joint] / (2 * np.pi))
+            move = max(move, abs(angle - start[joint]) if limits[joint, 0] <= angle <= limits[joint, 1] else np.inf)
+        if move < least:
+            best, wrapped, least = wrapped, best, move
+    return best
+
+
 def analytic_ik(arm: SimulatedArm, urdf: Path) -> Solver:
-    """EAIK's closed form. Choosing among its answers, by the limits and the start, is not timed."""
+    """EAIK's closed form below its Python wrapper, and a compiled choice of the nearest answer within the limits."""
+    solve, limits = UrdfRobot(str(urdf))._robot.calculate_IK, arm.limits
 
-    def nearest(result: Any, start: np.ndarray) -> np.ndarray:
-        answers = (result.Q[~np.array(result.is_LS)] + np.pi) % (2 * np.pi) - np.pi
-        within = [joints for joints in answers if (joints == np.clip(joints, *arm.limits.T)).all()]
-        return min(within, key=lambda joints: np.abs(joints - start).max(), default=start)
+    def call(pose: np.ndarray, start: np.ndarray) -> np.ndarray:
+        found = solve(pose)
+        return _nearest(found.Q, found.is_LS, start, limits)
 
-    return Solver("EAIK", UrdfRobot(str(urdf)).IK, lambda queries: [(pose,) for pose in queries.matrices()], nearest)
+    def arguments(queries: Queries) -> list[tuple[Any, ...]]:
+        return list(zip(queries.matrices(), queries.starts, strict=True))
+
+    return Solver("EAIK", call, arguments, lambda joints, _: joints)
 
 
 def published_method(arm: SimulatedArm, rng: np.random.Generator) -> Solver:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import toppra
 from roboticstoolbox import ET, ETS
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
@@ -22,9 +23,12 @@ from benchmarks.harness import Row, time_calls
 from benchmarks.speed_ik import default_solve
 from epigrad_ros import ArmMemory
 from epigrad_ros.arm import JointBox, ToolSphere, compile_kernels
+from epigrad_ros.arm.moves.move import Limits
+from epigrad_ros.arm.moves.timing import GRID, timed
 from epigrad_ros.simulation import SimulatedArm
 
 ROUNDS = 3
+LIMITS = Limits(np.ones(7), np.full(7, 5.0))
 STREAM = """
 import pathlib, re, time, numpy as np
 from epigrad_ros import ArmMemory
@@ -99,6 +103,15 @@ def calibrate(memory: ArmMemory) -> None:
     least_squares(residuals, np.full(6 * len(chain.links), 0.005), ftol=1e-6)
 
 
+def plain_toppra(waypoints: np.ndarray) -> None:
+    """On as many grid points as ours, and with no check of the curve."""
+    path = toppra.SplineInterpolator(np.linspace(0, 1, len(waypoints)), waypoints)
+    speeds = toppra.constraint.JointVelocityConstraint(LIMITS.speeds)
+    accelerations = toppra.constraint.JointAccelerationConstraint(LIMITS.accelerations)
+    grid = np.linspace(0, 1, min(len(waypoints), GRID))
+    toppra.algorithm.TOPPRA([speeds, accelerations], path, grid).compute_trajectory()
+
+
 def large_fits(arm: SimulatedArm) -> Iterator[Row]:
     """Each in a process of its own, for its peak memory."""
     rng = np.random.default_rng(0)
@@ -132,6 +145,11 @@ def querying(arm: SimulatedArm, chain: ETS) -> Iterator[Row]:
     path = Queries(*arm.poses(line[1:]), line[:-1])
     ours = 1e3 * seconds(memory.solve_path, path.positions, path.quaternions, arm.home)
     yield Row("solve_path", "library", "1,000 targets, each", ours, "µs", peer.name, microseconds(peer, path).mean())
+
+    for count in 100, 10_000:
+        waypoints = arm.home + 0.4 * np.sin(np.outer(np.linspace(0, 3, count), np.arange(1, 8)))
+        ours, theirs = seconds(timed, waypoints, LIMITS, memory.allows_path), seconds(plain_toppra, waypoints)
+        yield Row("timing a path", "library", f"{count:,} waypoints", 1e3 * ours, "ms", "toppra alone", 1e3 * theirs)
 
     far = Queries.draw(arm, 50, False, rng)
     far.positions[:] += [2.5, 0, 0]

@@ -31,6 +31,7 @@ ROSBAGS = """import sys, rosbags.rosbag2, rosbags.typesys as types
 store = types.get_typestore(types.Stores.ROS2_JAZZY)
 with rosbags.rosbag2.Reader(sys.argv[1]) as reader:
     for connection, _, data in reader.messages(): store.deserialize_cdr(data, connection.msgtype)"""
+COMPILE = "from epigrad_ros import arm, motion; arm.compile_kernels(); motion.compile_kernels()"
 LIBRARIES = "import numba, scipy.spatial.transform"
 
 
@@ -68,6 +69,9 @@ def bag_rows(minutes: int, storage: str, targets: tuple[str, str]) -> Iterator[R
 def rows() -> Iterator[Row]:
     compile_kernels()
     yield from compare("start-up", ("--help",), "import click", ("import click",), None)
+    with tempfile.TemporaryDirectory() as empty:
+        taken, _ = run("-c", f"import os; os.environ['NUMBA_CACHE_DIR'] = {empty!r}; {COMPILE}")
+    yield Row("first compile", "library", "every kernel", taken, "s")
     with tempfile.TemporaryDirectory() as name, SimulatedArm("panda") as arm:
         folder, rng = Path(name), np.random.default_rng(0)
         memory, picture = folder / "arm.npz", folder / "check.png"
@@ -87,6 +91,7 @@ def rows() -> Iterator[Row]:
                 yield from compare(case, ours, "pandas, reading and writing", copying, large)
         one = (("solve", memory, 0.4, 0.1, 0.5), ("predict", memory, *arm.home), ("info", memory), ("export", memory))
         one += (("solve", memory, 0.4, 0.1, 0.5, 1, 0, 0, 0, "--all"), ("tool", memory, "pen", 0, 0, 0.1))
+        one += (("frame", memory, "table", 0.3, 0, 0),)
         for ours in one:
             yield from compare("one answer", ours, "import numba and SciPy", (LIBRARIES,))
     yield from bag_rows(10, "MCAP", ("30 s", "1 GB"))

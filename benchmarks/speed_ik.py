@@ -63,10 +63,10 @@ def rows(arms: Sequence[str] = REAL_ARMS + GENERATED_ARMS) -> Iterator[Row]:
                 if name in REAL_ARMS:
                     yield compare_batch(name, start, arm, memory, trials[1], rng)
             if name in REAL_ARMS:
-                yield from steered(name, solvers[1], rng)
+                yield from steered(name, solvers[1:3], rng)
 
 
-def steered(name: str, peer: Solver, rng: np.random.Generator) -> Iterator[Row]:
+def steered(name: str, others: list[Solver], rng: np.random.Generator) -> Iterator[Row]:
     """A memory that has kept clear of itself and of the floor, and so descends U, on targets that are free."""
     arm = world(name, "floor")
     joints = free_joints(arm, 3 * SAMPLES, rng)
@@ -74,9 +74,9 @@ def steered(name: str, peer: Solver, rng: np.random.Generator) -> Iterator[Row]:
     goals = free_joints(arm, QUERIES, rng)
     starts = np.clip(goals + rng.normal(0, 0.1, goals.shape), *arm.limits.T), free_joints(arm, QUERIES, rng)
     for start, rows in zip(SPEED_TARGETS, starts, strict=True):
-        own, theirs = race(arm, [ours, peer], Queries(*arm.poses(goals), rows))
+        own, *trials = race(arm, [ours, *others], Queries(*arm.poses(goals), rows))
         case = f"{name}, {start}, steered ({own.solved.mean():.1%} solved), mean"
-        yield Row("solve", "library", case, own.mean(), "µs", peer.name, theirs.mean())
+        yield from (Row("solve", "library", case, own.mean(), "µs", each.solver.name, each.mean()) for each in trials)
 
 
 def default_solve(memory: ArmMemory) -> Solver:
@@ -87,7 +87,9 @@ def default_solve(memory: ArmMemory) -> Solver:
 
 
 def peers(name: str, arm: SimulatedArm, urdf: Path) -> Iterator[Solver]:
-    yield ik_peers.toolbox(ik_peers.toolbox_chain(arm, urdf))
+    chain = ik_peers.toolbox_chain(arm, urdf)
+    yield ik_peers.toolbox(chain)
+    yield ik_peers.toolbox_core(chain)
     yield ik_peers.trac_ik(arm, urdf)
     yield ik_peers.opt_ik(arm, urdf)
     yield ik_peers.bullet_ik(arm)

@@ -1,6 +1,7 @@
 """The time of a next-state query beside `gmr`, and of learning and rolling out beside a ProMP."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from support.motion_tasks import Task, seven_joints
@@ -49,3 +50,18 @@ def _whole(case: str, task: Task) -> Iterator[Row]:
         ours = time_calls(motion.sample, [(count,)] * repeats)[0].mean()
         theirs = time_calls(promp.sample_trajectories, [(phases, count, stream)] * repeats)[0].mean()
         yield Row(f"Motion: {count:,} rollouts", "library", case, 1e3 * ours, "ms", "ProMP", 1e3 * theirs)
+    waypoints = {"start": runs[0, 0] + 0.01, "via": [runs[0, task.steps // 2]], "goal": runs[0, -1] + 0.01}
+    first, *later = 1e3 * time_calls(lambda: motion.sample(**waypoints), [()] * 20)[0]
+    theirs = (
+        1e3 * time_calls(lambda: _conditioned(promp, waypoints).sample_trajectories(phases, 1, stream), [()] * 5)[0]
+    )
+    yield Row(
+        "Motion: a rollout through three waypoints", "library", case, np.mean(later), "ms", "ProMP", theirs.mean()
+    )
+    yield Row("Motion: the first such rollout", "library", case, first, "ms")
+
+
+def _conditioned(promp: Any, waypoints: dict[str, Any]) -> Any:
+    for phase, state in (0.0, waypoints["start"]), (0.5, waypoints["via"][0]), (1.0, waypoints["goal"]):
+        promp = promp.condition_position(state, t=phase)
+    return promp

@@ -6,6 +6,7 @@ import queue
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -121,9 +122,9 @@ def _other_services(client: Client, watch: Stopwatch, body: SimulatedArm) -> Ite
     cases = [("predict", "one pose", Predict.Request(joints=joint_state(body.home)), 200)]
     for count in (100, 10_000):
         line = body.poses(body.home + np.linspace(0, 0.3, count)[:, None])
-        cases.append(("solve_path", f"{count:,} targets", path_request(*line, body.home), 2 + 2000 // count))
+        cases.append(("solve_path", f"{count:,} targets", path_request(*line, body.home), 5 + 2000 // count))
         many = SolveMany.Request(targets=cases[-1][2].targets, start=joint_state(body.home))
-        cases.append(("solve_many", f"{count:,} targets", many, 2 + 2000 // count))
+        cases.append(("solve_many", f"{count:,} targets", many, 5 + 2000 // count))
     one = {"target": stamped_pose(line[0][-1], line[1][-1], "learned_base"), "start": joint_state(body.home)}
     one["target"].pose.position.z -= 0.333  # the height of the Panda's shoulder
     cases.append(("solve_ik", "a free axis and a frame", SolveIk.Request(task=Task(free="z"), **one), 200))
@@ -141,7 +142,11 @@ def _other_services(client: Client, watch: Stopwatch, body: SimulatedArm) -> Ite
     ]
     for name, case, request, repeats in cases:
         with watch.service(f"epigrad/{name}", SERVICES[name]) as timed:
-            yield Row(name, "ROS", f"round trip, {case}".strip(", "), np.median(timed([request] * repeats)), "ms")
+            row = Row(name, "ROS", f"round trip, {case}".strip(", "), np.median(timed([request] * repeats)), "ms")
+        if name == "solve_path":
+            with start_node("benchmarks.ros_empty"), watch.service("empty/solve_path", SERVICES[name]) as timed:
+                row = replace(row, peer="a ready-made answer", theirs=np.median(timed([request] * repeats)))
+        yield row
 
 
 def _next_states(client: Client, watch: Stopwatch, requests: list[Any]) -> Iterator[Row]:

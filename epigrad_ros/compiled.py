@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 import threadpoolctl
@@ -73,16 +74,27 @@ class _PartCompiler(Compiler):
         return super().compile_extra(function)
 
 
+class _KernelCompiler(Compiler):
+    """Leaves only the entry's name for the cache. Every process would spend 0.2 s on reading the rest of the bitcode,
+    which serves to link the function into others."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        result = super().compile_extra(function)
+        entry = result.fndesc.llvm_cpython_wrapper_name
+        result.library._shared_module = llvm.parse_assembly(f'define void @"{entry}"() {{ ret void }}')
+        return result
+
+
 def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     return cast(Function, numba.njit(no_cfunc_wrapper=True, **_OPTIONS, **options)(function))  # type: ignore[call-overload]
 
 
 def kernel[Function: Callable[..., Any]](function: Function, allocates: bool = True) -> Function:
-    """Compile a function that Python calls. It releases the GIL, and is cached in the user's cache folder."""
+    """Compile a function that Python alone calls. It releases the GIL, and is cached in the user's cache folder."""
     users_choice = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(_CACHE / "epigrad_ros" / _fingerprint(function.__module__))  # type: ignore[attr-defined]
     try:
-        return _compile(function, cache=True, _nrt=allocates)
+        return _compile(function, cache=True, _nrt=allocates, pipeline_class=_KernelCompiler)
     except RuntimeError:  # numba found no folder that it may write to
         return _compile(function, _nrt=allocates)
     finally:
@@ -94,8 +106,8 @@ def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return kernel(function, allocates=False)
 
 
-def _part[Function: Callable[..., Any]](function: Function, forceinline: bool) -> Function:
-    options = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _PartCompiler}
+def _part[Function: Callable[..., Any]](function: Function, forceinline: bool, allocates: bool = False) -> Function:
+    options = {"_nrt": allocates, "no_cpython_wrapper": True, "pipeline_class": _PartCompiler}
     compiled: Any = _compile(function, forceinline=forceinline, **options)
     if JIT:  # numba would compile it again for every constant that it is called with
         typed = compiled.get_call_template
@@ -106,6 +118,11 @@ def _part[Function: Callable[..., Any]](function: Function, forceinline: bool) -
 def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a large part of several kernels. It may not allocate, and Python cannot call it."""
     return _part(function, forceinline=False)
+
+
+def allocating_routine[Function: Callable[..., Any]](function: Function) -> Function:
+    """A `routine` that may allocate, for a `kernel` that may too."""
+    return _part(function, forceinline=False, allocates=True)
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:

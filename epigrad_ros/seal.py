@@ -1,6 +1,8 @@
-"""A seal in a picture or a URDF, which shows that a command of ours wrote it and that nobody has edited it since."""
+"""A seal on a picture, a URDF or a table: a command of ours wrote it, and nobody has edited it since."""
 
+import contextlib
 import hashlib
+import os
 import struct
 import zlib
 from collections.abc import Callable
@@ -14,6 +16,7 @@ PNG_START, PDF_START = b"\x89PNG", b"%PDF"
 MAX_SEALED_BYTES = 256 << 20  # no picture of ours is this large, so a larger file need not be read
 NOT_OURS = "it is no output of this command, or has been edited since"
 PNG_END_BYTES = 12  # the IEND chunk, which must stay the last
+TICK, TICKS = 100, 100_000  # nanoseconds that file systems keep of a time, and how many a stamp may be: 10 ms
 
 
 def sealed(content: bytes) -> bytes:
@@ -30,6 +33,25 @@ def is_sealed(content: bytes) -> bool:
 def write_urdf(path: Path, text: str, overwrite: bool) -> None:
     content = text.encode()
     write_ours(path, sealed(content), overwrite, lambda old: has_seal(old) or _head(old, len(content) + 1) == content)
+
+
+def write_stamped(path: Path, content: bytes, overwrite: bool, header: bytes) -> None:
+    """For a format that has no room for a seal: a checksum goes into the last digits of the time of modification.
+
+    Besides a copy of `content`, only a file that begins with `header` and still has its stamp counts as ours.
+    """
+
+    def is_ours(old: Path) -> bool:
+        time, found = old.stat().st_mtime_ns, _head(old, max(MAX_SEALED_BYTES, 2 * len(content)))
+        return found == content or (found.startswith(header) and _stamped(time, found) == time)
+
+    write_ours(path, content, overwrite, is_ours)
+    with contextlib.suppress(OSError):
+        os.utime(path, ns=(time := _stamped(path.stat().st_mtime_ns, content), time))
+
+
+def _stamped(time: int, content: bytes) -> int:
+    return time - time % (TICK * TICKS) + TICK * (zlib.crc32(content) % TICKS)
 
 
 def has_seal(path: Path) -> bool:

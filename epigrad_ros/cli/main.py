@@ -1,5 +1,7 @@
 """The group of commands. A command's module imports the library only when it runs, so that help comes at once."""
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
@@ -8,6 +10,7 @@ import click
 from epigrad_ros.errors import EpigradError, FileKeptError
 
 COMMANDS = ("learn", "sockets", "check", "solve", "predict", "tool", "frame", "info", "export", "demo")
+COLLECTION_INTERVAL = 200_000  # new objects between two runs of the garbage collector
 
 
 class _Commands(click.Group):
@@ -22,6 +25,9 @@ class _Commands(click.Group):
         return getattr(importlib.import_module(f"epigrad_ros.cli.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Importing numba and SciPy makes many lasting objects, which the collector would walk again and again.
+        gc.set_threshold(COLLECTION_INTERVAL)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except EpigradError as error:

@@ -74,7 +74,7 @@ def progress(title: str) -> Iterator[Callable[[float], None]]:
 @contextmanager
 def explaining_a_wait() -> Iterator[None]:
     """Around a step that is quick but for its first run."""
-    line = "Still working. A first run also compiles the solver, which takes a minute or two."
+    line = "Still working. A first run also compiles the solver, which takes up to a minute."
     timer = threading.Timer(LONG_WAIT, say, [line], {"err": True})
     timer.start()
     try:
@@ -105,17 +105,11 @@ def picture_output(chosen: Path | None, default: str, overwrite: bool, inputs: I
     return picture_path(chosen, Path(default), overwrite)
 
 
-def put_table(
-    path: Path | None,
-    header: Sequence[str],
-    rows: Iterable[Sequence[object]],
-    overwrite: bool,
-    words: Iterable[str] = (),
-) -> None:
+def put_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]], overwrite: bool) -> None:
     """Write CSV as `write_table` does or, without a path, print it."""
     from epigrad_ros.files.outputs import table_text, write_table
 
     if path is None:
         click.echo(table_text(header, rows), nl=False)
     else:
-        write_table(path, header, rows, overwrite, words)
+        write_table(path, header, rows, overwrite)

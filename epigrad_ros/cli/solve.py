@@ -189,7 +189,6 @@ def _write_table(
     arm: "ArmMemory", answers: list[_Answer], numbers: list[int], oriented: bool, output: Path | None, overwrite: bool
 ) -> None:
     """With the `numbers` of the targets in a first column, if there are any."""
-    from epigrad_ros.arm import Status
 
     blank, last = [""] * (len(arm.joint_names) + 2), ["orientation_uncertainty"] * oriented
     rows = (
@@ -198,7 +197,7 @@ def _write_table(
         for row, a in enumerate(answers)
     )
     header = [*["target"] * bool(numbers), *arm.joint_names, "uncertainty", "familiarity", "status", *last]
-    put_table(output, header, rows, overwrite, [status.value for status in Status])
+    put_table(output, header, rows, overwrite)
 
 
 def _show(arm: "ArmMemory", answers: list[_Answer], oriented: bool) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from epigrad_ros.errors import FileKeptError
-from epigrad_ros.seal import NOT_OURS, has_seal, sealed, write_ours
+from epigrad_ros.seal import NOT_OURS, has_seal, sealed, write_ours, write_stamped
 from epigrad_ros.writing import is_vacant, numbered
 
 if TYPE_CHECKING:
@@ -39,26 +39,6 @@ def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
-def write_table(
-    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], overwrite: bool, words: Iterable[str] = ()
-) -> None:
-    """`words` are the cells other than numbers that such a table can have."""
-    allowed = {"", *words}
-    write_ours(path, table_text(header, rows).encode(), overwrite, lambda old: _is_like(old, header, allowed))
-
-
-def _is_like(path: Path, header: Sequence[str], words: set[str]) -> bool:
-    """CSV has no room for a seal, so a table counts as ours if it has this header and nothing but our kind of cells."""
-    with path.open(encoding="utf-8", errors="replace", newline="") as file:
-        first = table_text(header, ())
-        if file.read(len(first)) != first:
-            return False
-        try:
-            rows = (line.removesuffix("\n").split(",") for line in file)
-            return all(_is_ours(*pair, words) for row in rows for pair in zip(header, row, strict=True))
-        except ValueError:
-            return False
-
-
-def _is_ours(column: str, cell: str, words: set[str]) -> bool:
-    return cell in words or (column == "target" and cell.isdigit()) or repr(float(cell)) == cell
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], overwrite: bool) -> None:
+    """Replaces only an unedited table of ours that has this header."""
+    write_stamped(path, table_text(header, rows).encode(), overwrite, table_text(header, ()).encode())

@@ -13,9 +13,9 @@ from epigrad_ros.errors import EpigradError
 from epigrad_ros.memory.contents import KEPT, draw
 from epigrad_ros.memory.memory import Memory
 from epigrad_ros.memory.precision import left_out
-from epigrad_ros.memory.tuning import Settings, whitening_of
+from epigrad_ros.memory.tuning import Settings, usual_features, whitening_of
 
-BROADER = 10.0  # how much more the second view is smoothed: it finds outliers that come in groups
+BROADER = 5.0  # the second view has this times the prior and half the features: it finds outliers that come in groups
 MANY_COLUMNS = 8  # in fewer, the same rows show finer detail, so the smoothing falls with the fourth power
 
 
@@ -58,9 +58,10 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
         ranges *= np.sqrt(np.mean((spread / ranges) ** 2))
         varying = max(int(np.count_nonzero(np.ptp(rows, axis=0))), 1)
         smoothing = self.smoothing * min(varying / MANY_COLUMNS, 1) ** 4
+        features = usual_features(len(centre))
         self.memories_ = [
-            *self._learned(rows, seed, smoothing, centre, spread),
-            *self._learned(rows, seed + 1, BROADER * smoothing, centre, ranges),
+            *self._learned(rows, seed, features, smoothing, centre, spread),
+            *self._learned(rows, seed + 1, features // 2, BROADER * smoothing, centre, ranges),
         ]
         validate_data(self, X, skip_check_array=True)
         self.offset_ = float(np.quantile(self._scores(rows), self.contamination))
@@ -79,7 +80,9 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
         """−1 for outliers and 1 for the rest."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def _learned(self, rows: Array, seed: int, smoothing: float, centre: Array, spread: Array) -> list[Memory]:
+    def _learned(
+        self, rows: Array, seed: int, features: int, smoothing: float, centre: Array, spread: Array
+    ) -> list[Memory]:
         """A memory of all the rows and, with refits, one of the most familiar."""
         memories: list[Memory] = []
         chosen = np.arange(len(rows))
@@ -88,7 +91,8 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
                 values = memories[-1].uncertainty(rows)
                 values[chosen] = left_out(values[chosen])
                 chosen = np.argsort(values)[: max(round(self.keep * len(rows)), 1)]
-            memory = Memory(seed, scale=self.scale, prior=smoothing * len(chosen), centre=centre, spread=spread)
+            prior = smoothing * len(chosen)
+            memory = Memory(seed, features=features, scale=self.scale, prior=prior, centre=centre, spread=spread)
             memories[1:] = [memory.learn(rows[chosen])]
         return memories
 

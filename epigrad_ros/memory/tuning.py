@@ -125,10 +125,13 @@ def whitening_of(rows: Array, settings: Settings) -> tuple[Array, Array]:
     )
 
 
+def usual_features(columns: int) -> int:
+    return max(128, min(64 * columns, 256), min(4 * columns, 1024))
+
+
 def unit_weights(columns: int, scale: float, settings: Settings) -> Array:
     """Weights for whitened points. A feature's input varies by about `scale`, however many columns there are."""
-    usual = max(128, min(64 * columns, 256), min(4 * columns, 1024))
-    count = -(-(settings.features or usual) // BLOCK) * BLOCK
+    count = -(-(settings.features or usual_features(columns)) // BLOCK) * BLOCK
     return draw_weights(count, np.zeros(columns), np.ones(columns), scale / np.sqrt(columns), scale, settings.seed)
 
 

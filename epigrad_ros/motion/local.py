@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from epigrad_ros.checks import Array
-from epigrad_ros.compiled import kernel
+from epigrad_ros.compiled import allocating_routine, kernel
 
 SMOOTHING = 2e-5  # the variance that the prior adds to each whitened coordinate
 USUAL = 4.0  # spreads; an observation beyond this says ever less about the next state
@@ -118,7 +118,7 @@ class LocalMemories:
         return runs
 
 
-@kernel
+@allocating_routine
 def _complete(factor: Array, spread: Array, known: Array) -> tuple[Array, float]:
     """The sample at the minimum, and the squared number of standard deviations from there to the samples."""
     normal, point, squares = np.zeros(len(spread)), np.zeros(len(spread)), 0.0

@@ -139,11 +139,17 @@ def trajectory_of(
     names: Sequence[str], times: Array, joints: Array, velocities: Array | None = None, stamp: float | None = None
 ) -> JointTrajectory:
     """A point for each of `times` (N,), with rows (N, n). Without a `stamp`, the times count from its arrival."""
-    points = [JointTrajectoryPoint(positions=row) for row in joints.tolist()]
-    for point, time in zip(points, times.tolist(), strict=True):
-        point.time_from_start.sec, point.time_from_start.nanosec = _split(time)
-    for point, row in zip(points, () if velocities is None else np.ascontiguousarray(velocities), strict=False):
-        point.velocities.frombytes(row.tobytes())
+    _split(float(np.abs(times).max(initial=0)))
+    wholes, parts = (each.tolist() for each in np.divmod(np.rint(times * 1e9).astype(np.int64), 1_000_000_000))
+    points = [JointTrajectoryPoint() for _ in wholes]
+    for point, whole, part in zip(points, wholes, parts, strict=True):
+        duration = point.time_from_start
+        duration.sec, duration.nanosec = whole, part
+    for field, rows in (("positions", joints), ("velocities", velocities)):
+        if rows is not None:
+            values, size = np.asarray(rows, float).tobytes(), 8 * rows.shape[1]
+            for row, point in enumerate(points):
+                getattr(point, field).frombytes(values[row * size : (row + 1) * size])
     message = JointTrajectory(joint_names=list(names), points=points)
     message.header.stamp = stamp_of(stamp or 0.0)
     return message

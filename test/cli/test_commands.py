@@ -269,6 +269,7 @@ def test_a_command_replaces_its_own_output_but_anothers_file_only_when_told_to(t
         ("solve arm.npz 0.4 0 0.3 -o out.csv", "out.csv", "solved", "solved,tried on Monday"),
         ("solve arm.npz 0.4 0 0.3 -o out.csv", "out.csv", "solved", "collides"),
         ("predict arm.npz 0 0 0 0 0 0 -o out.csv", "out.csv", "familiarity", "measured"),
+        ("predict arm.npz 0 0 0 0 0 0 -o out.csv", "out.csv", "0.", "1."),
     ],
 )
 def test_an_output_that_was_edited_is_kept(tmp_path, command, name, old, new):

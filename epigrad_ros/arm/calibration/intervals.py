@@ -56,7 +56,7 @@ def calibrated(fitted: Calibration, samples: Samples) -> tuple[Kinematics, Array
     factors *= 1 + SHARED_ALLOWANCE * np.maximum(2 * smoothness - 1, 0) * shared_with_the_next(errors)
     factors *= 1 + 2 * max(fitted.tuned, LEAST_TUNED) / (3 * len(samples))  # Akaike's allowance for what was tuned
     scale = np.sqrt(np.repeat(factors, 3))
-    ratio = RATIOS[best] * (_for_few_poses(kinematics, samples) if kinematics.non_rigid or kinematics.readout else 1)
+    ratio = RATIOS[best] * (_for_few_poses(kinematics, samples) if kinematics.is_soft else 1)
     if kinematics.link_variances is not None:  # what rests on a URDF is no surer for being tested elsewhere
         ratio = max(ratio, 1 / factors[0])
     return _rescaled(kinematics, ratio, factors[0]), noise * np.outer(scale, scale)

@@ -20,6 +20,7 @@ from epigrad_ros.arm.calibration.time_variation import (
     change_at_a_jump,
     change_at_an_end,
     find_variation,
+    unresolved_drift,
 )
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain
 from epigrad_ros.arm.kinematics.forward_model import Kinematics
@@ -114,19 +115,21 @@ class ModelFit:
         (kinematics, noise), (error, orientation_error) = calibrated(best, stages.used), mean_errors(best, stages.used)
         # A readout fits the path that it was shown far better than the space around it, where it is to be used.
         usual = error if kinematics.readout is None else np.clip(best.error, error, BETWEEN_PATHS * error)
+        drift = float(sum(each.distance for each in drifts))
+        bias, unresolved = unresolved_drift(best.kinematics, good, drift)
         return Model(
             kinematics,
             rigid.kinematics.chain,
             Familiarity.of(kinematics, good, self.known.seed),
             noise,
-            change_variance=drifts[-1].variance if drifts else 0.0,
-            error=error,
+            change_variance=unresolved + (drifts[-1].variance if drifts else 0.0),
+            error=float(np.hypot(error, bias)),
             orientation_error=orientation_error,
             chain_error=error if best is rigid else mean_errors(rigid, good)[0],
             max_uncertainty=uncertainty_limit(usual),
             rejected=rejected,
             backlash=backlash_of(kinematics, good),
-            drift=float(sum(each.distance for each in drifts)),
+            drift=drift,
         )
 
     def _space(self, samples: Samples, chain: Chain, non_rigid: bool) -> JointSpace:

@@ -125,7 +125,7 @@ def after_fit(model: Model, samples: Samples, known: PriorKnowledge) -> Shortfal
             " or they are not quaternions x, y, z, w of this arm's tool"
         )
     path = samples.joints[:, kinematics.active]
-    is_soft = kinematics.non_rigid or kinematics.readout is not None or kinematics.chain.couplings > LINKAGE
+    is_soft = kinematics.is_soft or kinematics.chain.couplings > LINKAGE
     if is_soft and np.median(step_shares(path)) < SMOOTH and pose_shortage(path) > SHORT_PATH:
         return Shortfall("no simple chain explains the arm, and its path so far is too short for more; move it on")
     if kinematics.non_rigid and is_time_told_by(path):

@@ -108,9 +108,10 @@ class TimeBlocks:
         ridge = (1 + 1e-6 * np.einsum("nii->n", information) / scores.shape[1])[:, None, None] * np.eye(scores.shape[1])
         return int((scores * np.linalg.solve(information + ridge, scores[..., None])[..., 0]).sum(axis=1).argmax())
 
-    def fit(self, shapes: Array, groups: tuple[slice, ...] = GROUPS) -> Variation:
-        """`shapes` (S, B) with that one of the `groups` of causes and the prior that make the errors most probable."""
-        return max((self._fit(shapes, group) for group in groups), key=lambda found: found.evidence)
+    def fit(self, shapes: Array, groups: tuple[slice, ...] = GROUPS, widths: Array = PRIOR_WIDTHS) -> Variation:
+        """`shapes` (S, B) with that one of the `groups` of causes, and of the prior's `widths`, that make the errors
+        most probable."""
+        return max((self._fit(shapes, group, widths) for group in groups), key=lambda found: found.evidence)
 
     def left_over(self, found: Variation) -> Array:
         """The errors (N, outputs) that remain after `found`, in metres and radians."""
@@ -134,13 +135,13 @@ class TimeBlocks:
         information = information.reshape(*leading, size, size) - shared @ shared.swapaxes(-1, -2)
         return information, (shapes @ self._scores[:, group]).reshape(*leading, size), shared
 
-    def _fit(self, shapes: Array, group: slice) -> Variation:
+    def _fit(self, shapes: Array, group: slice, widths: Array) -> Variation:
         information, score, shared = self._normal_equations(shapes, group)
         values, vectors = scipy.linalg.eigh(information)
         along, count = score @ vectors, max(self.freedom, 1.0)
-        variances = 1 / (np.maximum(values, 0) + PRIOR_WIDTHS[:, None] ** -2)
+        variances = 1 / (np.maximum(values, 0) + widths[:, None] ** -2)
         shares = np.maximum(1 - variances @ along**2 / self._total, 1e-6)
-        evidences = np.log(variances / PRIOR_WIDTHS[:, None] ** 2).sum(axis=1) / 2 - count / 2 * np.log(shares)
+        evidences = np.log(variances / widths[:, None] ** 2).sum(axis=1) / 2 - count / 2 * np.log(shares)
         width = evidences.argmax()
         flat, left = vectors @ (variances[width] * along), shares[width] * self._total / count
         amounts, absorbed = np.zeros((len(shapes), self._scores.shape[1])), flat @ shared

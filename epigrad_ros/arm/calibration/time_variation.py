@@ -24,6 +24,8 @@ LEAST_FREEDOM = 40  # numbers that the model leaves of its errors; fewer show no
 TOLD = 0.2  # share of the variance of the time that the joints leave, below which they tell it
 MOST_RAMPS = 3
 MOST_DRIFT = 0.05  # m; beyond it the correction is no longer linear, and a wrong model is the likelier cause
+POSSIBLE_DRIFT = 0.01  # m on each axis, before the samples speak
+LEFT_BEHIND = 0.08  # share of a drift by which a readout, tuned while that was in the samples, still misses
 STANDS_OUT = 2.5  # times the next largest, for a jump in the errors to be the one at which the arm changed
 SMOOTH = 0.05  # share of its range; in a smooth recording no joint usually moves further between two rows
 JUMP_SHARE, JUMP_DEVIATIONS = 0.55, 4.0  # of a step that must show between neighbouring rows, and how clearly
@@ -86,8 +88,7 @@ def find_variation(
     if blocks.freedom < LEAST_FREEDOM:
         return None
     # Along one path, a rich drift would only lend a soft arm's model the features that it lacks.
-    soft = kinematics.non_rigid or kinematics.readout is not None
-    simple = soft and bool(np.median(step_shares(some.joints)) < SMOOTH)
+    simple = _is_soft_on_a_path(kinematics, some)
     step, ramps = _best_step(blocks)[0], _best_ramps(blocks, simple)
     least = 0.0 if drifts and simple else EVIDENCE
     if step.evidence < EVIDENCE and (ramps is None or ramps.evidence < least):
@@ -109,7 +110,7 @@ def find_variation(
         and _is_no_ramp(blocks, step)
     ):
         return ChangePoint(np.arange(len(samples)) >= np.linspace(0, len(samples) - 1, len(some))[row].astype(int))
-    if ramps is None or (soft and is_time_told_by(some.joints)):
+    if ramps is None or (kinematics.is_soft and is_time_told_by(some.joints)):
         return None
     blocks.sum_again(edges, noise)
     if (ramps := _best_ramps(blocks, simple)) is None or not is_convincing(ramps, least, SYSTEMATIC * some.outputs):
@@ -120,6 +121,28 @@ def find_variation(
     variance = ramps.bias_variance * (noise[:, :3] ** 2).mean() * samples.outputs / 3
     distance = float(lengths(blocks.causes @ history[0])[:, 0].mean())
     return Drift(_without(samples, moved), distance, float(variance)) if distance < MOST_DRIFT else None
+
+
+def unresolved_drift(kinematics: Kinematics, samples: Samples, removed: float) -> tuple[float, float]:
+    """Along one path, a soft arm's model can take drift for its shape. Returns by how much it then likely misses the
+    arm as it is now (m), and the variance on each axis (m²) that covers what the samples cannot rule out.
+
+    `removed` is the drift (m) that has already been taken out of them.
+    """
+    some = samples.thinned(ROWS)
+    if len(some) < 6 * BLOCK_ROWS or not _is_soft_on_a_path(kinematics, some):
+        return 0.0, 0.0
+    blocks = TimeBlocks(kinematics, some, samples.positions.mean(axis=0))
+    likely, widest = _best_ramps(blocks, simple=True), np.array([POSSIBLE_DRIFT / kinematics.size])
+    assert likely is not None
+    unit = (blocks.errors[:, :3] ** 2).mean() * some.outputs
+    square = likely.bias**2 * unit + (LEFT_BEHIND * removed) ** 2
+    possible = blocks.fit(likely.shapes, (BASE_SHIFT,), widest).bias_variance * unit
+    return float(np.sqrt(square)), float(square + possible) / 3
+
+
+def _is_soft_on_a_path(kinematics: Kinematics, samples: Samples) -> bool:
+    return kinematics.is_soft and bool(np.median(step_shares(samples.joints)) < SMOOTH)
 
 
 def _best_step(blocks: TimeBlocks) -> tuple[Variation, int]:

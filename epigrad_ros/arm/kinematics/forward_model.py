@@ -66,6 +66,10 @@ class Kinematics:
         return self.joint_errors is not None or self.readout is not None
 
     @property
+    def is_soft(self) -> bool:
+        return self.non_rigid or self.readout is not None
+
+    @property
     def parameters(self) -> int:
         return self.chain.parameters + (0 if self.joint_errors is None else TERMS * len(self.chain))
 

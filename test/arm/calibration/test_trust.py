@@ -78,6 +78,11 @@ def test_drift_or_a_change_that_a_readout_could_absorb_is_found(crossing):
     assert (cell.honest, report.changes == 1 or 0.008 < report.drift < 0.012) == (True, True)
 
 
+def test_drift_along_a_sweep_that_cannot_be_taken_out_counts_in_the_error():
+    cell = trust.cross("continuum", "sweep", False, "drift", seed=1)
+    assert (cell.memory.report.drift, cell.honest) == (0, True)
+
+
 def test_a_soft_arm_measured_joint_by_joint_asks_for_a_random_order():
     arm, rng = trust.Arm.of("continuum"), np.random.default_rng(0)
     joints = trust.grid(arm, rng)
