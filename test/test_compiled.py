@@ -24,7 +24,7 @@ arm.unlearn(ToolSphere([0, 0, 1], 0.1))
 stepped = set()
 sys.settrace(lambda frame, *_: stepped.add(frame.f_code.co_name))
 tool = np.exp(1j * arm.solve_path([[0.6, 0.3, 0]], start=[0, 1]).joints.cumsum()) @ [0.5, 0.4]
-assert abs(tool - (0.6 + 0.3j)) < 1e-4 and {"descend", "penalty_of", "is_move_clear"} <= stepped
+assert abs(tool - (0.6 + 0.3j)) < 1e-4 and {"descend", "improve", "is_move_clear"} <= stepped
 """
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
 
 from epigrad_ros.checks import Array
 from epigrad_ros.memory.projection import draw_weights, features_of
@@ -27,6 +26,7 @@ MOST_RUNS = 512  # that a memory is fitted to
 REACH = 1.5  # times the widest gap from a shown waypoint to its nearest neighbour: so far from one is familiar
 WIDTHS = 2.0 ** np.arange(7)  # in halves of the corridors' slack: of the kernels that weigh the branches
 SCORED_RUNS = 128
+LEAST_KERNEL = 50.0  # nats below the nearest run's, where a kernel no longer counts
 FARTHEST = 3.0  # kernel widths; a goal further from all that were shown weighs the branches as if it were this far
 
 
@@ -127,12 +127,14 @@ def evidence(offsets: list[Array], slack: float) -> Array:
     if len(scored):
         is_own, widths = labels[scored, None] == labels, width * WIDTHS
         squares -= squares.min(axis=1, keepdims=True)
-        kernels = np.exp(-squares / (2 * widths[:, None, None] ** 2))
-        scores = np.log(1e-3 + np.sum(kernels * is_own, axis=2) / kernels.sum(axis=2)).sum(axis=1)
+        # Single precision is several times faster, as long as nothing underflows.
+        exponents = np.minimum(squares / (2 * width**2), 1e30).astype(np.float32)
+        kernels = (np.exp(np.maximum(exponents * -(float(each) ** -2), -LEAST_KERNEL)) for each in WIDTHS)
+        scores = np.array([np.log(1e-3 + (each * is_own).sum(axis=1) / each.sum(axis=1)).sum() for each in kernels])
         by_shares = np.log(1e-3 + (sizes[labels[scored]] - 1) / (len(points) - 1)).sum()
         if scores.max() < by_shares + min(DOUBT, -by_shares / 2):
             return np.zeros(len(sizes))
         width = widths[scores.argmax()]
     query = _within(FARTHEST * width, points, np.zeros((1, points.shape[1])))[0]
     logs = -cdist(query, points, "sqeuclidean")[0] / (2 * width**2)
-    return np.log(sizes) - [logsumexp(own) for own in np.split(logs, starts[1:])]
+    return np.log(sizes) - np.logaddexp.reduceat(logs, starts)

@@ -1,5 +1,6 @@
 """An arm in a PyBullet world of its own: where its tool is, and what it touches."""
 
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ class SimulatedArm:
             raise EpigradError(f"there is no arm {str(model)!r}; expected a URDF file or one of: {', '.join(MODELS)}")
         self.model = MODELS.get(str(model)) or RigidArm(str(Path(model).resolve()))
         self.client = bullet.connect(gui)
+        self._closing = weakref.finalize(self, bullet.disconnect, self.client)  # PyBullet's own fails at exit
         try:
             self.body = self._load(tool_link)
         except EpigradError:
@@ -56,8 +58,7 @@ class SimulatedArm:
 
     def close(self) -> None:
         """Free the world. Closing twice does no harm."""
-        if self.client.isConnected():
-            bullet.disconnect(self.client)
+        self._closing()
 
     def random_joints(self, count: int, rng: np.random.Generator) -> Array:
         """`(count, n)` joints, uniform within the limits; within ±π for a continuous joint."""

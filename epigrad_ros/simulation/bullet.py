@@ -78,5 +78,6 @@ def load(client: Any, robot: Description) -> int:
 
 def disconnect(client: Any) -> None:
     """Close a client's world and its window."""
-    with diverted_output():
-        client.disconnect()
+    if client.isConnected():
+        with diverted_output():
+            client.disconnect()

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain, links_between
 from epigrad_ros.checks import Array
 
+PARALLEL = 0.999  # the cosine between axes that are
 _REVERSAL = np.diag([1.0, -1.0, -1.0, 1.0])
 
 
@@ -85,6 +86,21 @@ def merged(chain: Chain, axis: int, into: int) -> Chain:
     drive[into] += np.sign(frames[axis, :3, 2] @ frames[into, :3, 2]) * drive[axis]
     estimated[into] |= estimated[axis]
     return without(replace(chain, drive=drive, estimated=estimated), axis)
+
+
+def commuted(chain: Chain, axis: int) -> Chain | None:
+    """If `axis` and its neighbours turn in one plane: the same poses, by the other sides of the parallelogram."""
+    frames, near = chain.frames, slice(axis - 1, axis + 2)
+    signs = frames[near, :3, 2] @ frames[axis, :3, 2] * chain.turns[near]
+    if (np.abs(signs) < PARALLEL).any():
+        return None
+    drive, estimated = chain.drive.copy(), chain.estimated.copy()
+    drive[[axis - 1, axis + 1]] += np.sign(signs[[0, 2], None]) * drive[axis]
+    estimated[near] |= estimated[axis]
+    frames[axis] = frames[axis] @ _REVERSAL
+    frames[axis, :3, 3] = frames[axis - 1, :3, 3] + frames[axis + 1, :3, 3] - frames[axis, :3, 3]
+    other = replace(chain.with_frames(frames), drive=drive, estimated=estimated)
+    return other if drive.any(axis=1).all() else None
 
 
 def relocated(chain: Chain, axis: int, place: int) -> Chain:

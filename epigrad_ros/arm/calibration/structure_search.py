@@ -12,7 +12,7 @@ import numpy as np
 
 from epigrad_ros.arm.calibration.chain_fit import EXACT, ChainFit, ChainFitter
 from epigrad_ros.arm.calibration.drive import freed, frozen, pruned, with_owners
-from epigrad_ros.arm.calibration.edits import Editor, backwards, merged, relocated, with_direct, without
+from epigrad_ros.arm.calibration.edits import Editor, backwards, commuted, merged, relocated, with_direct, without
 from epigrad_ros.arm.calibration.neighbours import varied_rows
 from epigrad_ros.arm.kinematics.chain import PASSIVE, Chain
 from epigrad_ros.arm.kinematics.joint_space import NARROW
@@ -29,6 +29,8 @@ FINE = (0.004, 0.006)  # and within these, little is left that a gear or a passi
 MAX_SETTLING_STEPS = 4_000  # among the neighbours of a close chain; samples along one short move leave no end of ties
 CHALLENGES = 4
 SHORT = 0.8  # a joint that travels less may well be a slide
+NO_RADIANS = 4 * TURN  # readings that span more are ticks, percentages or pressures, unless a direct chain fits them
+UNKNOWN_UNITS = 6  # times as many fits for such readings
 STALE = 12  # fits without gain, after which the search starts afresh
 TIE = 10.0  # score that a reordered, retyped or extra axis must gain: chance seldom gives as much
 ALIASED = 2.3  # rad between a grid's levels; a drive that turns an axis further can fit them and nothing in between
@@ -128,7 +130,7 @@ class _Search:
             if number > 4 and round_.any_order and not round_.indirect and self.needs_a_drive(best, direct):
                 continue
             if round_.indirect:
-                best = self.with_drive(best, self.explore(round_, direct))
+                best = self.with_drive(best, self.explore(self.sized(round_), direct))
             else:
                 direct = min(direct, self.explore(round_, direct), key=self.cost)
                 best = direct if not best.chain.indirect.any() else self.with_drive(direct, best)
@@ -143,6 +145,11 @@ class _Search:
         if self.is_close(best) and (best.chain.indirect.any() or not self.is_within(best, FINE)):
             best = self.challenged(best)
         return best
+
+    def sized(self, round_: _Round) -> _Round:
+        """Where most joints have a unit of their own, every ratio has to be guessed at once, which takes more tries."""
+        is_unknown = np.median(self.spans[self.columns]) > NO_RADIANS and not (round_.passive or round_.any_order)
+        return replace(round_, fits=UNKNOWN_UNITS * round_.fits) if is_unknown else round_
 
     def needs_a_drive(self, best: ChainFit, direct: ChainFit) -> bool:
         """Whether a drive has the arm's rough shape and no direct chain has any, so that other orders will not help."""
@@ -196,7 +203,11 @@ class _Search:
             return np.inf
         ranks = self.ranks[chain.columns[chain.columns != PASSIVE]]
         inversions = np.count_nonzero(ranks[1:] < ranks[:-1])
-        return float(len(chain) + inversions + (np.count_nonzero(chain.slides) + np.count_nonzero(chain.indirect)) / 2)
+        # A joint is likelier to move an axis beyond its own than one before it.
+        upstream = np.count_nonzero(np.triu(chain.drive[:, chain.columns] * (chain.columns != PASSIVE), 1)) / 4
+        return float(
+            len(chain) + upstream + inversions + (np.count_nonzero(chain.slides) + np.count_nonzero(chain.indirect)) / 2
+        )
 
     def fit(self, chain: Chain) -> ChainFit:
         self.fits += 1
@@ -277,7 +288,7 @@ class _Search:
         if (joint := chain.columns[axis]) == PASSIVE:
             return self.with_passives(without(chain, axis), 1) if len(chain) > 1 else chain
         drive, span = chain.drive.copy(), self.spans[joint]
-        as_read = self.rng.random() < (0.2 if span > TURN else 0.5)
+        as_read = self.rng.random() < (0.0 if span > NO_RADIANS else 0.2 if span > TURN else 0.5)
         drive[axis], drive[axis, joint] = 0.0, 1.0 if as_read else self.rng.uniform(1, TURN) / max(span, 1e-9)
         return replace(chain, drive=drive)
 
@@ -318,7 +329,17 @@ class _Search:
                 self.alternatives.append(fit)
             else:
                 break
-        return replace(best, chain=with_owners(best.chain, self.fitter)) if best.chain.indirect.any() else best
+        return self.plainest(best) if best.chain.indirect.any() else best
+
+    def plainest(self, fit: ChainFit) -> ChainFit:
+        """Of the chains that give the same poses, the likeliest to follow the arm's body. No score tells them apart."""
+        fit = replace(fit, chain=with_owners(fit.chain, self.fitter))
+        others = (commuted(fit.chain, axis) for axis in range(1, len(fit.chain) - 1))
+        for chain in (with_owners(other, self.fitter) for other in others if other is not None):
+            is_plainer = self.departures(chain) < self.departures(fit.chain)
+            if is_plainer and self.cost(other := self.fit(chain)) < self.cost(fit) + TIE:
+                return other
+        return fit
 
     def neighbours(self, fit: ChainFit) -> Iterator[Chain]:
         chain, editor = fit.chain, self.editor

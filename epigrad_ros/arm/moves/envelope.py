@@ -6,13 +6,15 @@ The floor is unknown. It is taken to lie across the first axis or across the sen
 import numpy as np
 
 from epigrad_ros.arm.arm_memory import ArmMemory
-from epigrad_ros.arm.kinematics.transforms import ORIGIN, Z
-from epigrad_ros.checks import Array
+from epigrad_ros.arm.kinematics.transforms import ORIGIN, Z, dot, plus, vector_at
+from epigrad_ros.checks import Array, writable
+from epigrad_ros.compiled import kernel
 
 SLACK = 0.03  # share of a link's radius by which a gap may be narrower than shown: the model's noise is no limit
 # Links and hands are not round, so a fold that was free may touch once they are turned about their length. Two points
 # that came closer than a share of their distance along the arm stay further apart than shown, by a share of a radius.
 FOLDED, UNROUND = 0.6, 0.15
+CHUNK = 256  # rows whose gaps are held at a time
 STAND = np.array([-3, -2, -1, 1, 2, 3])  # radii along the first axis, where the arm's own stand may be
 
 
@@ -44,11 +46,26 @@ class Envelope:
 
     def clearances(self, joints: Array) -> Array:
         """(N,): the metres by which each row of `joints` (N, n) lies within the envelope; negative outside it."""
+        return np.concatenate([self._clearances(rows) for rows in np.array_split(joints, 1 + len(joints) // CHUNK)])
+
+    def _clearances(self, joints: Array) -> Array:
         heights, gaps = self._heights_and_gaps(self._arm.spheres(joints))
         above = (heights - self._least_heights).min(axis=(1, 2))
-        return np.minimum(above, (gaps - self._least_gaps).min(axis=1, initial=np.inf)) + self._slack
+        gaps -= self._least_gaps
+        return np.minimum(above, gaps.min(axis=1, initial=np.inf)) + self._slack
 
     def _heights_and_gaps(self, spheres: Array) -> tuple[Array, Array]:
         centres = spheres[:, :, :3]
         points = np.hstack([centres, np.broadcast_to(self._stand, (len(centres), *self._stand.shape))])
-        return centres @ self._ups.T, np.linalg.norm(points[:, self._pairs[0]] - points[:, self._pairs[1]], axis=2)
+        return centres @ self._ups.T, np.sqrt(_squared_gaps(writable(points), self._pairs.astype(np.uint32, order="C")))
+
+
+@kernel
+def _squared_gaps(points: Array, pairs: Array) -> Array:
+    """(N, G): between the `pairs` (2, G) of each row of `points` (N, L, 3)."""
+    squares = np.empty((len(points), pairs.shape[1]))
+    for row, own in enumerate(points):
+        for gap in range(pairs.shape[1]):
+            between = plus(vector_at(own, pairs[0, gap], 0), -1.0, vector_at(own, pairs[1, gap], 0))
+            squares[row, gap] = dot(between, between)
+    return squares

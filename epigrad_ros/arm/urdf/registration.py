@@ -32,6 +32,7 @@ from epigrad_ros.arm.urdf.origin_fit import (
 from epigrad_ros.checks import Array
 
 ROWS = 60  # on which the search compares its starts
+LOOSE_ROWS = 1_000  # that place the sensor and the marker before all rows are fitted
 QUICK_STEPS = 15
 CLOSE = np.array([0.01, 0.03])  # share of the arm's length, and radians, within which nothing is grossly wrong
 NEAR = np.array([0.005, 0.01])  # m and rad; no sensor or marker comes this close to a link's frame by chance
@@ -59,7 +60,7 @@ class Nominal:
         Poses are often given in the root link already, and a marker is often on the tool's axis. What turns out to be
         that close to the URDF is then put under its prior, which spares few samples from finding it anew.
         """
-        found, groups = self.loose_fit(samples, start, MAX_STEPS), _loose_groups(start, samples)
+        found, groups = self.loose_fit(samples.thinned(LOOSE_ROWS), start, MAX_STEPS), _loose_groups(start, samples)
         near = (np.abs(offsets_between(self.chain, found.chain)).reshape(-1, 2, 3) < NEAR[:, None]).reshape(-1, 6)
         near[0] = near[0].all()
         groups = np.where(near.ravel() & (groups == FREE), groups_of(start), groups)

@@ -9,6 +9,7 @@ from support.real_data import DATA, tiago_folds
 
 from epigrad_ros import ArmMemory, EpigradError
 from epigrad_ros.arm import JointKind
+from epigrad_ros.arm.calibration.edits import commuted
 from epigrad_ros.simulation.sensor import add_noise
 
 SHORT_FORM = [  # each arm, way of sampling and flaw comes at least twice
@@ -167,6 +168,16 @@ def test_coupled_geared_and_passive_axes_are_found_and_as_accurate_as_the_plain_
         found = [[dict(axis.drive).get(joint, 0) for joint in arm.joint_names] for axis in memories[0].report.axes]
         np.testing.assert_allclose(np.abs(found), np.abs(arm.drive), atol=0.01)
     assert np.divide(*np.mean(errors, axis=0)) < 1.5
+
+
+def test_the_other_sides_of_a_parallelogram_give_the_same_poses():
+    arm, rng = trust.palletiser(), np.random.default_rng(0)
+    joints = arm.draw(60, rng)
+    chain = learned(arm, joints, rng, noise=(0, 0)).chain
+    other = commuted(chain, 2)
+    np.testing.assert_allclose(other.poses(joints)[0], arm.poses(joints)[0], atol=1e-5)
+    assert distances(*(each.frames_at(joints)[:, 2, 9:] for each in (chain, other))).min() > 0.1
+    assert commuted(chain, 1) is None
 
 
 def test_the_leader_of_a_mimic_does_not_depend_on_the_order_of_the_columns():
