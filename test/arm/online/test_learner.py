@@ -81,6 +81,17 @@ def test_a_stream_from_an_unchanged_arm_makes_it_ready_raises_no_alarm_and_stays
     assert np.median(errors(memory, arm)) < 4e-4
 
 
+def test_a_full_store_is_fitted_again_only_for_samples_that_its_model_explains_worse():
+    arm = simulated("xarm6")
+    memory = learned(arm, 4000, noise=NOISE, capacity=4000)
+    first = memory.chain
+    joints, positions, orientations = measured(arm, 2400, 1, NOISE)
+    memory.observe(joints[:1200], positions[:1200], orientations[:1200])
+    assert (memory.chain is first, memory.report.samples < 4100) == (True, True)
+    memory.observe(joints[1200:], positions[1200:] + np.array([4e-4, 0, 0]), orientations[1200:])
+    assert memory.chain is not first
+
+
 @pytest.mark.parametrize("oriented", [True, False])
 def test_a_young_model_neither_rejects_good_samples_nor_takes_them_for_a_change(oriented):
     arm = simulated("panda")
