@@ -23,7 +23,7 @@ GENERATED_ARMS = ("industrial", "2 joints", "3 joints", "5 joints", "6 joints", 
 SAMPLES = 1000
 QUERIES = 2000
 BATCH = 20_000
-ROUNDS = 3  # solvers take turns, and each figure is that of a solver's best round
+ROUNDS = 7  # solvers take turns, and each figure is that of a solver's best round
 RELIABLE = 0.95  # a solver that gives up or misses more often does not count as an arm's fastest peer
 SPEED_TARGETS = {"warm": "4x", "cold": "8x"}
 

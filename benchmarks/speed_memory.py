@@ -69,6 +69,7 @@ def learning() -> Iterator[Row]:
 
 
 def others() -> Iterator[Row]:
+    OutlierDetector().fit_predict(np.random.default_rng(0).random((5000, 6)))  # compiles its kernels
     rng = np.random.default_rng(0)
     for count in (2000, 200_000):
         samples, case = tasks.Mixture.scattered(rng, tasks.UNEVEN, 6).sample(rng, count)[0], f"{count:,} rows of 6"

@@ -18,3 +18,4 @@ def compile_kernels() -> None:
     arm.solve(positions[0], orientations[0], joints[1])
     arm.unlearn(Sphere([9, 9, 9], 1))
     arm.plan(joints[0], joints[1])
+    arm.unlearn(np.linspace([1.5, 1.5], [1.9, 1.9], 40))  # enough to generalise from: a brake may wait on that
