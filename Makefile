@@ -18,14 +18,14 @@ demo: install
 
 install: $(VENV)/.compiled
 
-# Tests that run nodes in real time mostly wait, and do not share the machine with those that compute.
+# Tests that run nodes in real time have the machine to themselves. The others share its cores.
 REAL_TIME := test/ros test/test_launch.py test/cli/test_demo.py
 test: install $(VENV)/.extra-test
 ifdef ARGS
 	$(BIN)/python -m pytest $(ARGS)
 else
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile $(REAL_TIME:%=--ignore=%)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile $(REAL_TIME)
+	$(BIN)/python -m pytest $(REAL_TIME)
 endif
 
 lint: $(VENV)/.extra-lint
